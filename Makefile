@@ -1,4 +1,4 @@
-# "make help" lists the targets. The rules for other topics are in infra/make/.
+# "make help" lists the targets. The rules for other topics are in infra/tools/make/.
 
 TOOLS ?= $(CURDIR)/.tools
 GOLANGCI_LINT_VERSION := v2.15.0
@@ -27,13 +27,13 @@ demo: build ## Run and check the main job on a terminal and two servers
 
 test: ## Run the tests that need only Go, and name the others
 	@$(if $(RACE),,echo "Skipping the race detector, which needs a C compiler.")
-	go run ./infra/testreport $(RACE) $(TEST_FLAGS) $(PACKAGES)
+	go run ./infra/tools/testreport $(RACE) $(TEST_FLAGS) $(PACKAGES)
 
 test-all: test-servers ## Install the test servers and run every test
-	LOCKSTEP_TEST_ALL=1 go run ./infra/testreport -race $(TEST_FLAGS) $(PACKAGES)
+	LOCKSTEP_TEST_ALL=1 go run ./infra/tools/testreport -race $(TEST_FLAGS) $(PACKAGES)
 
 test-servers:
-	@set -e; for script in $(wildcard infra/testenv/install/*.sh); do echo "$$script"; TOOLS="$(TOOLS)" bash "$$script"; done
+	@set -e; for script in $(wildcard infra/test/testenv/install/*.sh); do echo "$$script"; TOOLS="$(TOOLS)" bash "$$script"; done
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(GOLANGCI_LINT) run $(PACKAGES)
@@ -41,4 +41,4 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint
 $(GOLANGCI_LINT):
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-include $(wildcard infra/make/*.mk)
+include $(wildcard infra/tools/make/*.mk)

@@ -4,10 +4,10 @@ package main
 import (
 	"net/http"
 
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
 	"github.com/lockstep/lockstep/shared/api/admin"
 	"github.com/lockstep/lockstep/shared/api/console"
-	"github.com/lockstep/lockstep/shared/lambdaenv"
-	"github.com/lockstep/lockstep/shared/lambdaenv/syncenv"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
 

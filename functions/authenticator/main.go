@@ -2,10 +2,10 @@
 package main
 
 import (
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/api/authenticators"
 	"github.com/lockstep/lockstep/shared/authenticator"
-	"github.com/lockstep/lockstep/shared/lambdaenv"
 )
 
 func main() {

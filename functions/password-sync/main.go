@@ -6,10 +6,10 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
+	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api/deltas"
-	"github.com/lockstep/lockstep/shared/lambdaenv"
-	"github.com/lockstep/lockstep/shared/lambdaenv/syncenv"
-	"github.com/lockstep/lockstep/shared/source"
 )
 
 func main() {

@@ -6,10 +6,10 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
 	"github.com/lockstep/lockstep/shared/api/passwords"
-	"github.com/lockstep/lockstep/shared/lambdaenv"
-	"github.com/lockstep/lockstep/shared/lambdaenv/syncenv"
-	"github.com/lockstep/lockstep/shared/passhash"
+	"github.com/lockstep/lockstep/shared/password/hash"
 )
 
 func main() {
@@ -18,7 +18,7 @@ func main() {
 		if err != nil {
 			return nil, err
 		}
-		sync.Hasher = passhash.New()
+		sync.Hasher = hash.New()
 		return env.Server().Handler(passwords.Routes(sync)...), nil
 	})
 }

@@ -5,9 +5,9 @@ package main
 import (
 	"context"
 
-	"github.com/lockstep/lockstep/shared/lambdaenv"
-	"github.com/lockstep/lockstep/shared/lambdaenv/syncenv"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 func main() {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/lockstep/lockstep/shared/lambdaenv"
-	"github.com/lockstep/lockstep/shared/lambdaenv/syncenv"
-	"github.com/lockstep/lockstep/shared/passwordsync"
-	"github.com/lockstep/lockstep/shared/queue/sqs"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/platform/queue/sqs"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
 

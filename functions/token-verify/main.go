@@ -2,9 +2,9 @@
 package main
 
 import (
+	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/api/tokenverify"
-	"github.com/lockstep/lockstep/shared/lambdaenv"
 	"github.com/lockstep/lockstep/shared/token"
 )
 

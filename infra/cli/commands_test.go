@@ -16,10 +16,10 @@ import (
 
 	"github.com/pquerna/otp/hotp"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
-	"github.com/lockstep/lockstep/infra/testenv"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/client"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 func TestARefusalExitsWith1(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
 
 // answers is exits with a terminal for standard input, on which a line has been typed.

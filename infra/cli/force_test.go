@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/shared/client"
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
 // divergedPeer adds a target that answers as a node does whose user has gone

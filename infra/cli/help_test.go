@@ -11,8 +11,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/lockstep/lockstep/infra/cli"
-	"github.com/lockstep/lockstep/infra/e2e/harness"
-	"github.com/lockstep/lockstep/infra/testenv"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/testenv"
 )
 
 // example is a command up to a pipe, a redirection or a comment.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/lockstep/lockstep/infra/bulkimport"
+	"github.com/lockstep/lockstep/infra/cli/bulkimport"
 	"github.com/lockstep/lockstep/shared/client"
 )
 

@@ -18,13 +18,13 @@ import (
 	"github.com/pquerna/otp/hotp"
 	"github.com/pquerna/otp/totp"
 
-	"github.com/lockstep/lockstep/infra/bulkimport"
-	"github.com/lockstep/lockstep/infra/e2e/harness"
+	"github.com/lockstep/lockstep/infra/cli/bulkimport"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
 
 // sample is a full path, since commands run in a folder of their own.
 func (s shell) sample(name string) string {
-	path, err := filepath.Abs("../bulkimport/testdata/" + name)
+	path, err := filepath.Abs("bulkimport/testdata/" + name)
 	s.must(err)
 	return path
 }

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
 func utf16(bom unicode.BOMPolicy, text string) string {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
 
 // ssha is a hash of "correct horse".

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/shared/client"
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
 type sourceCommands struct {

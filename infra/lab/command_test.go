@@ -16,16 +16,16 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
 	"github.com/lockstep/lockstep/infra/lab"
 	"github.com/lockstep/lockstep/infra/lab/guard"
 	"github.com/lockstep/lockstep/infra/lab/history"
 	"github.com/lockstep/lockstep/infra/lab/probe"
-	"github.com/lockstep/lockstep/infra/local"
-	"github.com/lockstep/lockstep/infra/testenv"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/store/dynamo"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/infra/server"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 )
 
 func must(t testing.TB, err error) {
@@ -83,7 +83,7 @@ var sites = map[string]func(*testing.T) site{
 	},
 	"PostgreSQL": func(t *testing.T) site {
 		url := testenv.Postgres(t)
-		records, err := local.Location{Store: url}.OpenStore(t.Context())
+		records, err := server.Location{Store: url}.OpenStore(t.Context())
 		must(t, err)
 		t.Cleanup(func() { must(t, records.Close()) })
 		return recordSite(t, records, "LOCKSTEP_STORE="+url)

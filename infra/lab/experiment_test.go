@@ -16,8 +16,8 @@ import (
 
 	"github.com/lockstep/lockstep/infra/lab/guard"
 	"github.com/lockstep/lockstep/infra/lab/history"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 )
 
 // The tests here run on simulated time, so that a round of minutes takes none.

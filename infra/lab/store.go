@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/infra/lab/guard"
-	"github.com/lockstep/lockstep/infra/local"
+	"github.com/lockstep/lockstep/infra/server"
 )
 
 // Store is an open store to experiment on.
@@ -42,7 +42,7 @@ func OpenStore(ctx context.Context, url string, workers int) (Store, error) {
 		}
 		return Store{Backend: redis, Name: name, Close: redis.Close}, nil
 	default:
-		records, err := local.Location{Store: url}.OpenStore(ctx)
+		records, err := server.Location{Store: url}.OpenStore(ctx)
 		if err != nil {
 			return Store{}, err
 		}
@@ -55,7 +55,7 @@ func openTemporary(ctx context.Context) (Store, error) {
 	if err != nil {
 		return Store{}, err
 	}
-	records, err := local.Location{Data: folder}.OpenStore(ctx)
+	records, err := server.Location{Data: folder}.OpenStore(ctx)
 	if err != nil {
 		return Store{}, errors.Join(err, os.RemoveAll(folder))
 	}

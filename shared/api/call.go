@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/apikey"
-	"github.com/lockstep/lockstep/shared/idempotency"
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
 )
 
 // call is what is known about a request in progress, for its log line.

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 // checkQuery reads a query string as strictly as a body is read. If it were

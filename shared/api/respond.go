@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/txn"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 var statuses = map[problem.Code]int{

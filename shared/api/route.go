@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // Route is one operation of the API. Op or Call gives it a handler.

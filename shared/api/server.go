@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/apikey"
-	"github.com/lockstep/lockstep/shared/idempotency"
-	"github.com/lockstep/lockstep/shared/metrics"
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
 )
 
 // Server is what the routes of one process share.

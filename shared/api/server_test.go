@@ -17,14 +17,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/apikey"
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/metrics"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/store/memstore"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 const adminKey = "an-admin-key-of-at-least-32-characters"

@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // WhoAmI is the route that tells a key its own name and scopes. Without it, a caller

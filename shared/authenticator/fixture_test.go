@@ -8,13 +8,13 @@ import (
 
 	"github.com/pquerna/otp/hotp"
 
-	"github.com/lockstep/lockstep/shared/idempotency"
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/store/memstore"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/lockout"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/access/lockout"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // The rules in this file judge a guess. Each takes codes as field.Code spells them.

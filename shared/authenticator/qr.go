@@ -11,7 +11,7 @@ import (
 
 	"github.com/pquerna/otp"
 
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 const (

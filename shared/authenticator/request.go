@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/lockstep/lockstep/shared/field"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 const (

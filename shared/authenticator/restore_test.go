@@ -5,9 +5,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/txn"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // backUp returns a function that restores the subject's record as it is now.

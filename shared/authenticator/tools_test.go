@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/infra/testenv"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 func (f fixture) output(program string, arguments ...string) string {

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // uri is the otpauth:// URI that sets up an app. It is built here because the

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // PutTarget creates a target, or replaces all of its settings.

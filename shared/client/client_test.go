@@ -16,9 +16,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/pquerna/otp/hotp"
 
-	"github.com/lockstep/lockstep/infra/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/shared/client"
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
 // ssha is a hash of "correct horse".

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 // Code is the stable name of a refusal. Later releases may add codes.

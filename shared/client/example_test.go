@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/client"
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
 // A one-time code works once, and a refusal is told from a fault.

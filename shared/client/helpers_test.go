@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lockstep/lockstep/infra/local"
+	"github.com/lockstep/lockstep/infra/server"
 	"github.com/lockstep/lockstep/shared/client"
 )
 
@@ -18,9 +18,9 @@ import (
 func TestMain(m *testing.M) {
 	data := must(os.MkdirTemp("", "lockstep-client-"))
 	defer os.RemoveAll(data)
-	config := local.Defaults(data)
+	config := server.Defaults(data)
 	config.RetryDelay = 10 * time.Millisecond
-	node := must(local.Start(context.Background(), config, slog.New(slog.DiscardHandler)))
+	node := must(server.Start(context.Background(), config, slog.New(slog.DiscardHandler)))
 	os.Setenv("LOCKSTEP_URL", node.URL)
 	os.Setenv("LOCKSTEP_API_KEY", string(must(os.ReadFile(config.AdminKeyFile()))))
 	m.Run()

@@ -1,6 +1,6 @@
 package client
 
-import "github.com/lockstep/lockstep/shared/wire"
+import "github.com/lockstep/lockstep/shared/contract/wire"
 
 // Tokens. Package wire describes the fields.
 type (

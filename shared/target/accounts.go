@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/lockstep/lockstep/shared/verifier"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // maxRounds bounds how often one delivery reads and judges again.

@@ -3,9 +3,9 @@ package target
 import (
 	"time"
 
-	"github.com/lockstep/lockstep/shared/field"
-	"github.com/lockstep/lockstep/shared/verifier"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // Config is a stored target, with every default filled in.

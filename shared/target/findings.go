@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // The steps of a check, in order.

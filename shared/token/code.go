@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/field"
-	"github.com/lockstep/lockstep/shared/lockout"
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/access/lockout"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 const (

@@ -3,10 +3,10 @@ package token
 import (
 	"time"
 
-	"github.com/lockstep/lockstep/shared/lockout"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/access/lockout"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 // retention is how long a record outlives its last value.

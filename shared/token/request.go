@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/field"
-	"github.com/lockstep/lockstep/shared/lockout"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/access/lockout"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 const (

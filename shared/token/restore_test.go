@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 func TestARestoreRevivesNoValue(t *testing.T) {

@@ -3,11 +3,11 @@ package token
 import (
 	"context"
 
-	"github.com/lockstep/lockstep/shared/idempotency"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/store"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // Revoke ends the values of one purpose, or of all of a subject's.

@@ -3,7 +3,7 @@ package token
 import (
 	"time"
 
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 // rotating is the state of a token of kind "rotating". Each value carries its

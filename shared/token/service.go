@@ -8,11 +8,11 @@ package token
 import (
 	"context"
 
-	"github.com/lockstep/lockstep/shared/idempotency"
-	"github.com/lockstep/lockstep/shared/lockout"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/access/lockout"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // Service is the Tokens part of the API.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/lockstep/lockstep/infra/backup"
+	"github.com/lockstep/lockstep/infra/upkeep/backup"
 )
 
 type backupCommand struct {

@@ -10,20 +10,20 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
-	"github.com/lockstep/lockstep/infra/backup"
 	"github.com/lockstep/lockstep/infra/cli"
-	"github.com/lockstep/lockstep/infra/local"
-	"github.com/lockstep/lockstep/infra/rotation"
-	"github.com/lockstep/lockstep/shared/awsconfig"
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/keyring/awssecret"
-	"github.com/lockstep/lockstep/shared/txn"
+	"github.com/lockstep/lockstep/infra/server"
+	"github.com/lockstep/lockstep/infra/upkeep/backup"
+	"github.com/lockstep/lockstep/infra/upkeep/rotation"
+	"github.com/lockstep/lockstep/shared/platform/awsconfig"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/keyring/awssecret"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // directFlags name a deployment for the commands that work on its store and
 // keyring themselves, and need no server or API key.
 type directFlags struct {
-	local.Location
+	server.Location
 	KeyringSecret string `placeholder:"ARN" help:"The AWS Secrets Manager secret that holds the keyring (default: keyring.json in the data folder)."`
 }
 
@@ -103,7 +103,7 @@ func (f directFlags) backUp(ctx context.Context, need needs, work func(backup.De
 }
 
 // requireClock fails if the clock is wrong now, and guards db against a later leap.
-func (f directFlags) requireClock(ctx context.Context, db *txn.DB, backend local.Store) error {
+func (f directFlags) requireClock(ctx context.Context, db *txn.DB, backend server.Store) error {
 	if _, err := f.GuardClock(ctx, db, backend); err != nil {
 		return err
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/infra/rotation"
-	"github.com/lockstep/lockstep/shared/apikey"
-	"github.com/lockstep/lockstep/shared/atomicfile"
+	"github.com/lockstep/lockstep/infra/upkeep/rotation"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/platform/atomicfile"
 )
 
 const resealReportGap = 5 * time.Second

@@ -6,7 +6,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/lockstep/lockstep/shared/atomicfile"
+	"github.com/lockstep/lockstep/shared/platform/atomicfile"
 )
 
 // writeNewFile makes a file for its owner's eyes, whole or not at all. It never replaces one.

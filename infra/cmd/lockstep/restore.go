@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lockstep/lockstep/infra/backup"
-	"github.com/lockstep/lockstep/shared/apikey"
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/txn"
+	"github.com/lockstep/lockstep/infra/upkeep/backup"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 const recoveryNotice = `Anything might have been used since the backup, so:

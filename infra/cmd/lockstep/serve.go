@@ -12,12 +12,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lockstep/lockstep/infra/local"
-	"github.com/lockstep/lockstep/infra/local/logbuffer"
+	"github.com/lockstep/lockstep/infra/server"
+	"github.com/lockstep/lockstep/infra/server/logbuffer"
 )
 
 type serveCommand struct {
-	local.Config
+	server.Config
 	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error; the audit lines are info (default: ${default})."`
 }
 
@@ -49,7 +49,7 @@ func (c serveCommand) Run(ctx context.Context) error {
 		stdout.Close(flushing)
 	}()
 
-	node, err := local.Start(ctx, c.Config, log)
+	node, err := server.Start(ctx, c.Config, log)
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/infra/lab/history"
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/token"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // product is the service that answers Lockstep's token routes.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/lease"
-	"github.com/lockstep/lockstep/shared/store"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/lease"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/token"
-	"github.com/lockstep/lockstep/shared/txn"
 )
 
 // Records runs the modes on one of Lockstep's stores.

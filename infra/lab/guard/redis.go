@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/lockstep/lockstep/shared/lease"
+	"github.com/lockstep/lockstep/shared/storage/lease"
 )
 
 // The library would print to stderr the errors that it also returns.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/store"
+	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 // scratch is a private corner of a store. Every key that passes through it moves

@@ -12,8 +12,8 @@ import (
 
 	"github.com/lockstep/lockstep/infra/lab"
 	"github.com/lockstep/lockstep/infra/lab/guard"
-	"github.com/lockstep/lockstep/infra/testenv/browser"
-	"github.com/lockstep/lockstep/shared/store/memstore"
+	"github.com/lockstep/lockstep/infra/test/testenv/browser"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 )
 
 func must(t testing.TB, err error) {

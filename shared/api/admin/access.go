@@ -4,13 +4,13 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/apikey"
 	"github.com/lockstep/lockstep/shared/authenticator"
-	"github.com/lockstep/lockstep/shared/problem"
-	"github.com/lockstep/lockstep/shared/source"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/token"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 func sourceRoutes(s Services) []api.Route {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/api/authenticators"
 	"github.com/lockstep/lockstep/shared/api/deltas"
@@ -15,9 +16,8 @@ import (
 	"github.com/lockstep/lockstep/shared/api/tokenrefresh"
 	"github.com/lockstep/lockstep/shared/api/tokenverify"
 	"github.com/lockstep/lockstep/shared/authenticator"
-	"github.com/lockstep/lockstep/shared/source"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/token"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 const openAPIPattern = "GET /openapi.json"

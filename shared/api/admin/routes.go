@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/apikey"
-	"github.com/lockstep/lockstep/shared/passwordsync"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // Services are what the routes work on.

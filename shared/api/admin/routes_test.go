@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/metrics"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
 )
 
 // call sends a request to the admin function alone, as API Gateway's default route does.

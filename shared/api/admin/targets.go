@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/idempotency"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 func targetRoutes(s Services) []api.Route {

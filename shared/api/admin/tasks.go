@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/field"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 const maxWaitSeconds = 20

@@ -6,7 +6,7 @@ import (
 
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/authenticator"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // Routes returns the routes of the authenticator function.

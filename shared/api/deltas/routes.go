@@ -5,11 +5,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/metrics"
-	"github.com/lockstep/lockstep/shared/passwordsync"
-	"github.com/lockstep/lockstep/shared/source"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
 )
 
 // Routes returns the routes of the password-sync function.

@@ -9,7 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 // refine adds to the schema of a struct what huma's own tags cannot say.

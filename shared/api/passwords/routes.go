@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/passwordsync"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
 )
 
 // Routes returns the routes of the password function.

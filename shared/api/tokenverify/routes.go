@@ -3,8 +3,8 @@ package tokenverify
 
 import (
 	"github.com/lockstep/lockstep/shared/api"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/token"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // Routes returns the routes of the token-verify function.

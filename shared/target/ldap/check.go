@@ -11,9 +11,9 @@ import (
 
 	"github.com/go-ldap/ldap/v3"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/verifier"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // sampleSize is how many entries a check looks through for one that it may hold.

@@ -15,7 +15,7 @@ import (
 	"github.com/go-ldap/ldap/v3"
 
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/verifier"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/verifier"
-	"github.com/lockstep/lockstep/shared/wire"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // Check runs a delivery's statements for an account that does not exist.

@@ -18,7 +18,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/verifier"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // Target is one server.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 const (

@@ -12,17 +12,17 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/keyring"
-	"github.com/lockstep/lockstep/shared/metrics"
-	"github.com/lockstep/lockstep/shared/passwordsync"
-	"github.com/lockstep/lockstep/shared/queue/memory"
-	"github.com/lockstep/lockstep/shared/signing"
-	"github.com/lockstep/lockstep/shared/store/memstore"
+	"github.com/lockstep/lockstep/shared/contract/signing"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/queue/memory"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 	"github.com/lockstep/lockstep/shared/target/webhook"
-	"github.com/lockstep/lockstep/shared/txn"
-	"github.com/lockstep/lockstep/shared/verifier"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // awsServices is where AWS puts, in IPv6, what is link-local in IPv4.

@@ -12,13 +12,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/ldap"
 	"github.com/lockstep/lockstep/shared/target/mysql"
 	"github.com/lockstep/lockstep/shared/target/postgres"
 	"github.com/lockstep/lockstep/shared/target/redis"
 	"github.com/lockstep/lockstep/shared/target/webhook"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // idleLife is how long unused connections are kept, those of a changed or deleted

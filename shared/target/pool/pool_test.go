@@ -7,9 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/problem"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 func TestConnectionsAreKeptWhileTheirSettingsAreInUse(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // silentServer accepts connections and never answers.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 const rightsQuery = `SELECT ` + sessionColumns + `, rolsuper OR rolcreaterole FROM pg_catalog.pg_roles WHERE rolname = current_user`

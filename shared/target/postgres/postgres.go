@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/verifier"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // maxNameBytes is where the server cuts a name, after which it may be another role's.

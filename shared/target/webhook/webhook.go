@@ -15,9 +15,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/shared/contract/signing"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 // MaxCalls is higher than a database's, since a receiver may be far away and its

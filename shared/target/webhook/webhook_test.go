@@ -15,11 +15,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/lockstep/lockstep/shared/signing"
+	"github.com/lockstep/lockstep/shared/contract/signing"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 	"github.com/lockstep/lockstep/shared/target/webhook"
-	"github.com/lockstep/lockstep/shared/verifier"
-	"github.com/lockstep/lockstep/shared/wire"
 )
 
 var (

@@ -1,0 +1,42 @@
+package lambdaenv
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+)
+
+// Users' dashboards and the template's alarms depend on these exact lines.
+func TestEachFigureIsOneLineOfTheEmbeddedMetricFormat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		var recorder metrics.Recorder = newEmbeddedMetrics(&out, "prod")
+		recorder.Request("POST /v1/tokens/verify", "mismatch", 1500*time.Microsecond)
+		recorder.Stage(metrics.Transfer, 0)
+		recorder.Settled(wire.Task{Status: wire.Committed, UserID: "alice"})
+		recorder.Settled(wire.Task{Status: wire.Failed, UserID: "alice"})
+		recorder.OpenFailures(0)
+
+		metric := func(name, unit, dimensions string) string {
+			return `{"Namespace":"Lockstep","Dimensions":[[` + dimensions + `]],"Metrics":[{"Name":"` + name + `","Unit":"` + unit + `"}]}`
+		}
+		line := func(values string, directives ...string) string {
+			return `{"_aws":{"Timestamp":946684800000,"CloudWatchMetrics":[` + strings.Join(directives, ",") + `]},"Stack":"prod",` + values + "}\n"
+		}
+		want := line(`"Route":"POST /v1/tokens/verify","Outcome":"mismatch","Latency":1.5,"Requests":1`,
+			metric("Latency", "Milliseconds", `"Stack","Route"`), metric("Requests", "Count", `"Stack","Outcome"`)) +
+			line(`"Stage":"transfer","StageDuration":0`, metric("StageDuration", "Milliseconds", `"Stack","Stage"`)) +
+			line(`"TasksCommitted":1`, metric("TasksCommitted", "Count", `"Stack"`)) +
+			line(`"TasksFailed":1`, metric("TasksFailed", "Count", `"Stack"`)) +
+			line(`"OpenFailedTasks":0`, metric("OpenFailedTasks", "Count", `"Stack"`))
+		if diff := cmp.Diff(want, out.String()); diff != "" {
+			t.Error(diff)
+		}
+	})
+}

@@ -1,0 +1,150 @@
+// Package bulkimport reads files of password hashes and authenticators, and sends
+// their rows to a deployment. No error of this package quotes a hash or a secret.
+package bulkimport
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/shared/contract/field"
+)
+
+// searchLines is how far into a file its header, or a sign of its format, may be.
+const searchLines = 200
+
+// Format is the layout of a file.
+type Format string
+
+// The formats. Auto chooses by a file's first lines.
+const (
+	Auto     Format = "auto"
+	CSV      Format = "csv"
+	Htpasswd Format = "htpasswd"
+	LDIF     Format = "ldif"
+	URIs     Format = "uris"
+)
+
+// Options say how to read a file.
+type Options struct {
+	Format Format
+	// IDField is the CSV column or LDIF attribute that names the user, if it is not
+	// the usual one.
+	IDField        string
+	SecretEncoding SecretEncoding
+	// Now decides which accounts have expired. If it is zero, the clock does.
+	Now time.Time
+}
+
+func (o Options) checker() statusChecker { return newStatusChecker(cmp.Or(o.Now, time.Now())) }
+
+// Row is one request, or the reason that a part of the file gives none.
+type Row[Request any] struct {
+	// Line is where the row starts, counted from 1.
+	Line    int
+	Request Request
+	Err     error
+	caveats []caveat
+}
+
+// File is a file whose format is known, and whose rows can be read once.
+type File[Request any] struct {
+	Format Format
+	// Notes say what the file holds that is not imported, and what it lacks.
+	Notes   []string
+	Rows    iter.Seq[Row[Request]]
+	lines   *lines
+	caveats map[caveat]caveatCount
+}
+
+// Err says why Rows ended before the file did.
+func (f *File[Request]) Err() error { return f.lines.failure() }
+
+// checkText refuses a file that has no text to import.
+func checkText(l *lines) error {
+	first, _ := l.peek(0)
+	switch {
+	case strings.HasPrefix(first.text, "PK\x03\x04"), strings.HasPrefix(first.text, "\xd0\xcf\x11\xe0"):
+		return errors.New("it is a spreadsheet or a zip archive; save it as CSV UTF-8")
+	case strings.HasPrefix(first.text, "\x1f\x8b"):
+		return errors.New("it is compressed with gzip; unpack it first")
+	case strings.Contains(first.text, "\x00"):
+		return errors.New("it is not UTF-8 text; save it as UTF-8")
+	case l.failure() != nil:
+		return l.failure()
+	case first.number == 0:
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
+// startsWith reports whether one of the file's first lines is of a kind.
+func startsWith(l *lines, kind func(text string) bool) bool { return within(searchLines, l, kind) }
+
+func within(count int, l *lines, kind func(text string) bool) bool {
+	for i := range count {
+		if line, ok := l.peek(i); ok && kind(line.text) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+}
+
+// checkID is field.ID, but also knows the marks of a wrong encoding and of a failed formula.
+func checkID(name string, id *string) error {
+	if err := cmp.Or(checkEncoding(name, *id), checkErrorValue(name, *id)); err != nil {
+		return err
+	}
+	return field.ID(name, id)
+}
+
+func checkEncoding(name, text string) error {
+	if strings.ContainsRune(text, utf8.RuneError) {
+		return errors.New(name + " has a character that is not UTF-8; export the file again as UTF-8")
+	}
+	return nil
+}
+
+// convert applies a step to each row that is good so far.
+func convert[In, Out any](rows iter.Seq[Row[In]], step func(In) (Out, error)) iter.Seq[Row[Out]] {
+	return func(yield func(Row[Out]) bool) {
+		for in := range rows {
+			out := Row[Out]{Line: in.Line, Err: in.Err, caveats: in.caveats}
+			if in.Err == nil {
+				out.Request, out.Err = step(in.Request)
+			}
+			if !yield(out) {
+				return
+			}
+		}
+	}
+}
+
+// plainRows yields each line that is not blank or a comment.
+func plainRows(l *lines) iter.Seq[Row[string]] {
+	return func(yield func(Row[string]) bool) {
+		for line, ok := l.next(); ok; line, ok = l.next() {
+			row := Row[string]{Line: line.number, Request: trim(line.text)}
+			if line.cut {
+				row.Err = errLongLine
+			}
+			// An error value starts like a comment, but stands where a row should.
+			first, _, _ := strings.Cut(row.Request, ":")
+			if err := checkErrorValue("the line's first value", first); err != nil && strings.Trim(first, "#") != "" {
+				row.Err = err
+			} else if isRemark(line.text) {
+				continue
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}

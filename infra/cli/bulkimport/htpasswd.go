@@ -1,0 +1,69 @@
+package bulkimport
+
+import (
+	"errors"
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/lockstep/lockstep/shared/password/hash"
+)
+
+var (
+	// The fields after the hash: in /etc/shadow, and in BSD's master.passwd.
+	shadowFields = regexp.MustCompile(`^(-?\d*):-?\d*:(-?\d*):-?\d*:(-?\d*):(-?\d*)(:|$)`)
+	bsdFields    = regexp.MustCompile(`^\d+:\d+:[^:]*:-?\d*:(\d*):[^:]*:/[^:]*:[^:]*$`)
+)
+
+// isHtpasswd is strict, so that a CSV file without a header is not taken for one.
+func isHtpasswd(text string) bool {
+	p, _, err := splitLine(text)
+	return err == nil && !isRemark(text) && !strings.ContainsAny(p.UserID, ",;\t") &&
+		!strings.EqualFold(p.UserID, "userPassword") && hash.ValidateStored(strings.TrimLeft(p.Hash, "!")) == nil
+}
+
+func htpasswdRows(l *lines, checker statusChecker) iter.Seq[Row[Password]] {
+	return func(yield func(Row[Password]) bool) {
+		for line := range plainRows(l) {
+			row, rest := Row[Password]{Line: line.Line, Err: line.Err}, ""
+			if row.Err == nil {
+				row.Request, rest, row.Err = splitLine(line.Request)
+			}
+			if row.Err == nil {
+				row.caveats, row.Err = checker.check(expiryFields(rest))
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+// splitLine reads user:hash, and returns the comment or fields that follow.
+func splitLine(text string) (p Password, rest string, err error) {
+	user, rest, found := strings.Cut(text, ":")
+	if !found {
+		return Password{}, "", errors.New("the line is not user:hash")
+	}
+	hash, rest, _ := strings.Cut(rest, ":")
+	switch hash = trim(hash); hash {
+	case "sha256":
+		var digits string
+		digits, rest, _ = strings.Cut(rest, ":")
+		hash += ":" + trim(digits)
+	case "scrypt", "pbkdf2": // Werkzeug's hashes hold colons.
+		hash, rest = hash+":"+rest, ""
+	}
+	return Password{UserID: trim(user), Hash: hash}, rest, nil
+}
+
+// expiryFields gives the fields of /etc/shadow the names that they have in LDAP.
+func expiryFields(rest string) []attribute {
+	if f := bsdFields.FindStringSubmatch(rest); f != nil {
+		return []attribute{{"expire", f[1]}}
+	}
+	if f := shadowFields.FindStringSubmatch(strings.Join(strings.Fields(rest), "")); f != nil {
+		return []attribute{{"shadowLastChange", f[1]}, {"shadowMax", f[2]}, {"shadowInactive", f[3]}, {"shadowExpire", f[4]}}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package bulkimport
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"unicode"
+
+	"github.com/lockstep/lockstep/shared/client"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/password/hash"
+	"github.com/lockstep/lockstep/shared/password/record"
+)
+
+// Password is one user of a file.
+type Password = client.ImportPasswordRequest
+
+var passwordSchema = schema{id: named("userId", "username"), needsOne: []column{named("hash")}, optional: []column{named("targets")}}
+
+// ReadPasswords reads CSV, htpasswd or LDIF. Its error is about the whole file.
+func ReadPasswords(file io.Reader, options Options) (*File[Password], error) {
+	l := newLines(file)
+	if err := checkText(l); err != nil {
+		return nil, err
+	}
+	f, err := openPasswords(l, options)
+	if err != nil {
+		return nil, cmp.Or(l.failure(), err)
+	}
+	f.Rows = firstOfEachUser(convert(f.Rows, checkPassword))
+	return countCaveats(f), nil
+}
+
+func openPasswords(l *lines, options Options) (*File[Password], error) {
+	s := passwordSchema.withIDField(options.IDField)
+	is := func(format Format, sign func(string) bool) bool {
+		return options.Format == format || options.Format == Auto && startsWith(l, sign)
+	}
+	if t := findTable(l, s); options.Format == CSV || options.Format == Auto && t != nil {
+		return fromTable(t, s, options.checker(), passwordOfRecord)
+	}
+	switch {
+	case is(LDIF, isLDIF):
+		return &File[Password]{Format: LDIF, lines: l, Notes: ldifNotes(l), Rows: ldifRows(l, cmp.Or(options.IDField, "uid"), options.checker())}, nil
+	case is(Htpasswd, isHtpasswd):
+		return &File[Password]{Format: Htpasswd, lines: l, Rows: htpasswdRows(l, options.checker())}, nil
+	}
+	return nil, fmt.Errorf("it has no CSV header with the columns %s, no LDIF entry, and no user:hash line with a supported hash", s)
+}
+
+func passwordOfRecord(r record) (Password, error) {
+	p := Password{UserID: r["userId"], Hash: r["hash"]}
+	for name := range strings.FieldsFuncSeq(r["targets"], func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' }) {
+		if err := field.Name("each of targets", name); err != nil {
+			return p, err
+		}
+		p.Targets = append(p.Targets, name)
+	}
+	return p, nil
+}
+
+func checkPassword(p Password) (Password, error) {
+	err := cmp.Or(checkID("userId", &p.UserID), password.CheckHash("hash", p.Hash, hash.ValidateImport))
+	return p, err
+}
+
+// firstOfEachUser refuses a user's later rows. Rows are sent side by side, so
+// otherwise chance would choose among their hashes.
+func firstOfEachUser(rows iter.Seq[Row[Password]]) iter.Seq[Row[Password]] {
+	return func(yield func(Row[Password]) bool) {
+		firstLines := map[[16]byte]int{}
+		for row := range rows {
+			if row.Err == nil {
+				sum := sha256.Sum256([]byte(row.Request.UserID))
+				if line, seen := firstLines[[16]byte(sum[:])]; seen {
+					row.Err = fmt.Errorf("line %d has the same user, and is the one that counts", line)
+				} else {
+					firstLines[[16]byte(sum[:])] = row.Line
+				}
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,144 @@
+// Package alert tells a webhook about sync tasks that have failed. Alerts live
+// in memory; the count of open failures is the signal that cannot be lost.
+package alert
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+)
+
+const (
+	// gap spaces the alerts, so that a target's outage is a few messages and not one a user.
+	gap      = 10 * time.Second
+	maxTasks = 10
+	// attempts, with pauses that double from firstPause, span about four minutes.
+	attempts   = 9
+	firstPause = time.Second
+)
+
+// Alert is the body of a message.
+type Alert struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	// Text holds no text of a user's, since chat tools give it meaning.
+	Text string `json:"text"`
+	// Failures counts the tasks that failed since the last alert, and Tasks has the first of them.
+	Failures int         `json:"failures"`
+	Tasks    []wire.Task `json:"tasks"`
+}
+
+// Send delivers one alert. Its repeats have the same message ID.
+type Send func(ctx context.Context, messageID string, alert Alert) error
+
+// Notifier is a metrics.Recorder that also sends an alert for new failures.
+type Notifier struct {
+	metrics.Recorder
+	send Send
+	log  *slog.Logger
+
+	mu   sync.Mutex
+	next Alert
+	news chan struct{}
+
+	closing, closed chan struct{}
+}
+
+// Start returns a Notifier that passes every figure on to recorder, and sends alerts until it is closed.
+func Start(recorder metrics.Recorder, send Send, log *slog.Logger) *Notifier {
+	n := &Notifier{Recorder: recorder, send: send, log: log, news: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
+	go n.run()
+	return n
+}
+
+// Settled implements metrics.Recorder.
+func (n *Notifier) Settled(task wire.Task) {
+	n.Recorder.Settled(task)
+	if task.Status != wire.Failed {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.next.Failures++; len(n.next.Tasks) < maxTasks {
+		n.next.Tasks = append(n.next.Tasks, task)
+	}
+	select {
+	case n.news <- struct{}{}:
+	default:
+	}
+}
+
+// Close makes a last attempt at what has not been sent.
+func (n *Notifier) Close() error {
+	close(n.closing)
+	<-n.closed
+	return nil
+}
+
+func (n *Notifier) run() {
+	defer close(n.closed)
+	for {
+		select {
+		case <-n.news:
+			n.deliver()
+			n.pause(gap)
+		case <-n.closing:
+			n.deliver()
+			return
+		}
+	}
+}
+
+func (n *Notifier) deliver() {
+	alert := n.take()
+	if alert.Failures == 0 {
+		return
+	}
+	messageID := "alert_" + rand.Text()
+	for attempt := 1; ; attempt++ {
+		last := attempt == attempts || !n.open()
+		err := n.send(context.Background(), messageID, alert)
+		if err == nil {
+			return
+		}
+		if last {
+			n.log.Error("an alert was not delivered", "failures", alert.Failures, "attempts", attempt, "error", err)
+			return
+		}
+		n.pause(firstPause << (attempt - 1))
+	}
+}
+
+func (n *Notifier) take() (alert Alert) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	alert, n.next = n.next, Alert{}
+	alert.Type, alert.Timestamp = "sync.failed", time.Now().UTC().Truncate(time.Millisecond)
+	alert.Text = fmt.Sprintf("Lockstep: %d password syncs failed and need an operator.", alert.Failures)
+	if alert.Failures == 1 {
+		alert.Text = "Lockstep: a password sync failed and needs an operator."
+	}
+	return alert
+}
+
+func (n *Notifier) pause(length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-n.closing:
+	}
+}
+
+func (n *Notifier) open() bool {
+	select {
+	case <-n.closing:
+		return false
+	default:
+		return true
+	}
+}

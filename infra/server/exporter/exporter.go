@@ -1,0 +1,100 @@
+// Package exporter offers Lockstep's figures to Prometheus.
+package exporter
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+)
+
+// buckets reach from a read of SQLite to a delivery's longest timeout, in seconds.
+var buckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+
+// Exporter is a metrics.Recorder. No label takes its value from a caller's text.
+type Exporter struct {
+	registry          *prometheus.Registry
+	requests          *prometheus.CounterVec
+	latency, stages   *prometheus.HistogramVec
+	committed, failed prometheus.Counter
+	openFailed        *prometheus.GaugeVec
+	lastSweep         prometheus.Gauge
+}
+
+// New returns an Exporter with nothing counted.
+func New() *Exporter {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(registry)
+	return &Exporter{
+		registry: registry,
+		requests: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "lockstep_requests_total", Help: "Answered calls. The outcome is ok or a problem's code.",
+		}, []string{"route", "outcome"}),
+		latency: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "lockstep_request_duration_seconds", Help: "Time to answer a call.", Buckets: buckets,
+		}, []string{"route"}),
+		stages: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "lockstep_stage_duration_seconds", Help: "Time in each stage of a password sync.", Buckets: buckets,
+		}, []string{"stage"}),
+		committed: add.NewCounter(prometheus.CounterOpts{
+			Name: "lockstep_tasks_committed_total", Help: "Sync tasks that this node committed.",
+		}),
+		failed: add.NewCounter(prometheus.CounterOpts{
+			Name: "lockstep_tasks_failed_total", Help: "Sync tasks that this node failed in a way that needs a person.",
+		}),
+		// A vector is absent until it is set, so a node that has not counted does not claim zero.
+		openFailed: add.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "lockstep_open_failed_tasks", Help: "Open FAILED tasks in the whole store, at the last sweep.",
+		}, nil),
+		lastSweep: add.NewGauge(prometheus.GaugeOpts{
+			Name: "lockstep_last_sweep_timestamp_seconds", Help: "When this node last counted the open failures.",
+		}),
+	}
+}
+
+// WatchLog reports the number of log lines that were lost. Call it at most once.
+func (e *Exporter) WatchLog(lost func() uint64) {
+	promauto.With(e.registry).NewCounterFunc(prometheus.CounterOpts{
+		Name: "lockstep_log_lines_lost_total", Help: "Log lines that were dropped because standard error did not take them.",
+	}, func() float64 { return float64(lost()) })
+}
+
+// Handler serves GET /metrics.
+func (e *Exporter) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(e.registry, promhttp.HandlerOpts{}))
+	return mux
+}
+
+// Request implements metrics.Recorder.
+func (e *Exporter) Request(route, outcome string, took time.Duration) {
+	e.requests.WithLabelValues(route, outcome).Inc()
+	e.latency.WithLabelValues(route).Observe(took.Seconds())
+}
+
+// Stage implements metrics.Recorder.
+func (e *Exporter) Stage(stage metrics.Stage, took time.Duration) {
+	e.stages.WithLabelValues(string(stage)).Observe(took.Seconds())
+}
+
+// Settled implements metrics.Recorder.
+func (e *Exporter) Settled(task wire.Task) {
+	if task.Status == wire.Committed {
+		e.committed.Inc()
+	} else {
+		e.failed.Inc()
+	}
+}
+
+// OpenFailures implements metrics.Recorder.
+func (e *Exporter) OpenFailures(count int) {
+	e.openFailed.WithLabelValues().Set(float64(count))
+	e.lastSweep.SetToCurrentTime()
+}

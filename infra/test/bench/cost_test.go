@@ -1,0 +1,165 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/hash"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/platform/queue/memory"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/pool"
+	"github.com/lockstep/lockstep/shared/token"
+)
+
+// usage is what work would cost on DynamoDB.
+type usage struct{ roundTrips, readUnits, writeUnits int }
+
+// meter counts by DynamoDB's rules: a read unit for each 4 KB, a write unit for
+// each 1 KB, twice that in a transaction, and one for each index entry made or removed.
+type meter struct {
+	memstore.Store
+	usage
+}
+
+// itemSize allows generously for the attributes' names, the revision, the times and two indexes' keys.
+func itemSize(r store.Record) int {
+	size := len(r.Key.Partition) + len(r.Key.Sort) + len(r.Data) + 50
+	if !r.Schedule.CreatedAt.IsZero() {
+		size += 170
+	}
+	return size
+}
+
+func units(size, unit int) int { return max(1, (size+unit-1)/unit) }
+
+func (m *meter) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	record, err := m.Store.Get(ctx, key)
+	m.roundTrips++
+	m.readUnits += units(itemSize(record), 4096)
+	return record, err
+}
+
+func (m *meter) List(ctx context.Context, partition string) ([]store.Record, error) {
+	records, err := m.Store.List(ctx, partition)
+	size := 0
+	for _, record := range records {
+		size += itemSize(record)
+	}
+	m.roundTrips++
+	m.readUnits += units(size, 4096)
+	return records, err
+}
+
+func (m *meter) Commit(ctx context.Context, writes ...store.Write) error {
+	m.roundTrips++
+	for _, write := range writes {
+		old, _ := m.Store.Get(ctx, write.Key)
+		m.writeUnits += units(max(itemSize(old), itemSize(write.Record)), 1024) * min(len(writes), 2)
+		for _, index := range store.Indexes {
+			before, after := old.Schedule.At(index), write.Schedule.At(index)
+			for _, entry := range []time.Time{before, after} {
+				if !before.Equal(after) && !entry.IsZero() {
+					m.writeUnits++
+				}
+			}
+		}
+	}
+	return m.Store.Commit(ctx, writes...)
+}
+
+// expect checks the usage since the last call. The page on performance prices these figures.
+func (m *meter) expect(t *testing.T, work string, want usage) {
+	t.Helper()
+	if m.usage != want {
+		t.Errorf("%s takes %+v, not %+v", work, m.usage, want)
+	}
+	m.usage = usage{}
+}
+
+func meteredDB(t *testing.T) (*meter, *txn.DB) {
+	ring, err := keyring.Parse(keyring.Generate())
+	must(t, err)
+	m := &meter{}
+	// A time's trailing zeros are not stored, so a real clock would vary the records' sizes.
+	now := time.Now().Truncate(time.Second).Add(123 * time.Millisecond)
+	return m, &txn.DB{Store: m, Keyring: ring, Clock: func() time.Time { return now }}
+}
+
+func withKey(t *testing.T) context.Context {
+	return idempotency.WithKey(t.Context(), &idempotency.Key{Value: rand.Text()})
+}
+
+func TestCostOfTokens(t *testing.T) {
+	m, db := meteredDB(t)
+	tokens := token.Service{DB: db}
+	for _, c := range []struct {
+		name          string
+		kind          wire.TokenKind
+		ctx           func(*testing.T) context.Context
+		issue, verify usage
+	}{
+		{"a rotating token", wire.KindRotating, (*testing.T).Context, usage{2, 1, 1}, usage{1, 1, 0}},
+		{"a code", wire.KindCode, (*testing.T).Context, usage{2, 1, 1}, usage{2, 1, 1}},
+		{"a code with idempotency keys", wire.KindCode, withKey, usage{2, 1, 4}, usage{2, 1, 4}},
+	} {
+		issued, err := tokens.Refresh(c.ctx(t), wire.RefreshRequest{Subject: c.name, Kind: &c.kind})
+		must(t, err)
+		m.expect(t, "issuing "+c.name, c.issue)
+		_, err = tokens.Verify(c.ctx(t), wire.VerifyTokenRequest{Subject: c.name, Value: issued.Value})
+		must(t, err)
+		m.expect(t, "verifying "+c.name, c.verify)
+	}
+}
+
+// A user's record grows with each change, until its history and its chain are full.
+func TestCostOfPasswords(t *testing.T) {
+	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{6, 5, 16}, usage{10, 8, 27}, usage{3, 2, 1}) })
+	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{6, 7, 32}, usage{10, 12, 51}, usage{3, 3, 1}) })
+}
+
+func costOfPassword(t *testing.T, nth int, change, delivery, login usage) {
+	m, db := meteredDB(t)
+	for _, name := range []string{"first", "second"} {
+		request := harness.NewReceiver(t).Target()
+		request.Default = true
+		_, err := target.Registry{DB: db}.Put(t.Context(), name, request)
+		must(t, err)
+	}
+	sync := &passwordsync.Service{
+		DB: db, Hasher: hash.New(), Queue: memory.New(), Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
+	}
+	targets := pool.New(pool.Options{})
+	defer targets.Close()
+	deliver := func(changed wire.Changed) {
+		_, err := passwordsync.Worker{Service: sync, Targets: targets}.Handle(t.Context(), queue.Message{TaskID: changed.Task.TaskID})
+		must(t, err)
+	}
+	for range nth - 1 {
+		changed, err := sync.Reset(t.Context(), "shop", wire.ResetRequest{UserID: "alice", NewPassword: password})
+		must(t, err)
+		deliver(changed)
+	}
+	m.usage = usage{}
+
+	changed, err := sync.Change(withKey(t), "shop", wire.ChangeRequest{UserID: "alice", OldPassword: password, NewPassword: "another password"})
+	must(t, err)
+	m.expect(t, "the change", change)
+	deliver(changed)
+	m.expect(t, "its delivery to two targets", delivery)
+	_, err = sync.Verify(t.Context(), wire.VerifyPasswordRequest{UserID: "alice", Password: "another password"})
+	must(t, err)
+	m.expect(t, "a login", login)
+}

@@ -1,0 +1,123 @@
+package bench
+
+import (
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+	"net/http"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+const (
+	clients     = 64
+	refreshPath = "/v1/tokens/refresh"
+	verifyPath  = "/v1/tokens/verify"
+)
+
+// issue returns the body of a verify of a new value.
+func issue(c *caller, subject, options string) (string, error) {
+	token, err := ask[wire.Token](c, http.MethodPost, refreshPath, "", `{"subject":"`+subject+`"`+options+`}`)
+	return verifyBody(subject, token.Value), err
+}
+
+func verifyBody(subject, value string) string {
+	return `{"subject":"` + subject + `","value":"` + value + `"}`
+}
+
+func issueAndVerify(c *caller, subject string) error {
+	body, err := issue(c, subject, "")
+	if err != nil {
+		return err
+	}
+	return c.post(verifyPath, body)
+}
+
+func BenchmarkPairs(b *testing.B) {
+	pairs := func(s endpoint) func() turn {
+		return func() turn {
+			return drive(b, s, clients, *turnLength, func(c *caller) error { return issueAndVerify(c, rand.Text()) })
+		}
+	}
+	got := alternate(
+		pairs(serverOf(harness.Start(b))),
+		pairs(baseline(b, "floor", filepath.Join(testenv.Dir(b), "floor.db"))),
+		pairs(baseline(b, "redis", testenv.StartRedis(b, "--appendonly", "yes", "--appendfsync", "always").Address())),
+		pairs(baseline(b, "redis", testenv.StartRedis(b).Address())),
+	)
+	heading(b, "Issue-and-verify pairs a second, 64 clients, a new subject each")
+	for i, name := range []string{"Lockstep on SQLite", "floor", "Redis, appendfsync always", "Redis, no persistence"} {
+		show(name, rates(got[i]))
+	}
+	showAtLeast("Lockstep / floor", rates(got[0]).over(rates(got[1])), 0.7)
+	showAtLeast("Lockstep / durable Redis", rates(got[0]).over(rates(got[2])), 1)
+	show("Lockstep / Redis without persistence", rates(got[0]).over(rates(got[3])))
+}
+
+func BenchmarkRotatingVerify(b *testing.B) {
+	ours, bodies := serverOf(harness.Start(b)), make([]string, 10_000)
+	setup := ours.dial(b, 0)
+	defer setup.conn.Close()
+	for i := range bodies {
+		var err error
+		bodies[i], err = issue(setup, rand.Text(), `,"kind":"rotating"`)
+		must(b, err)
+	}
+	verifies := func(s endpoint) func() turn {
+		return func() turn {
+			return drive(b, s, clients, *turnLength, func(c *caller) error { return c.post(verifyPath, bodies[mathrand.N(len(bodies))]) })
+		}
+	}
+	got := alternate(verifies(ours), verifies(baseline(b, "empty")))
+	heading(b, "Verifies of a rotating token a second, 64 clients, 10,000 tokens")
+	show("Lockstep on SQLite", rates(got[0]))
+	show("empty handler", rates(got[1]))
+	showAtLeast("Lockstep / empty handler", rates(got[0]).over(rates(got[1])), 0.6)
+}
+
+func BenchmarkHotToken(b *testing.B) {
+	for _, store := range []struct{ name, url string }{{"SQLite", ""}, {"PostgreSQL", testenv.StartPostgres(b, "fsync=on").Database(b)}} {
+		s := serverOf(harness.Start(b, "--store", store.url))
+		got := alternate(func() [2]turn { return storm(b, s, 1) }, func() [2]turn { return storm(b, s, 50) })
+		heading(b, "50 refreshers and 50 verifiers on "+store.name+"; a refusal would fail the run")
+		for role, name := range []string{"refresh", "verify"} {
+			p99 := func(turns [2]turn) float64 { return turns[role].latencies.ms(0.99) }
+			show(name+" p99 on one token, ms", figure(got[0], p99))
+			show(name+" p99 on 50 tokens, ms", figure(got[1], p99))
+			showAtMost(name+" p99, hot / spread", figure(got[0], p99).over(figure(got[1], p99)), 3)
+			// A caller who starves adds too few samples to move a p99.
+			slowest, rate := func(turns [2]turn) float64 { return turns[role].latencies.ms(1) }, func(turns [2]turn) float64 { return turns[role].rate }
+			show("slowest "+name+" on one token, ms", figure(got[0], slowest))
+			show(name+" rate, hot / spread", figure(got[0], rate).over(figure(got[1], rate)))
+		}
+	}
+}
+
+// storm returns the turns of the refreshers, and of verifiers who show the value that they last heard of.
+func storm(b *testing.B, s endpoint, tokens int) (turns [2]turn) {
+	latest, prefix := make([]atomic.Pointer[string], tokens), rand.Text()
+	refresh := func(c *caller) error {
+		body, err := issue(c, fmt.Sprint(prefix, c.id%tokens), `,"kind":"rotating"`)
+		latest[c.id%tokens].Store(&body)
+		return err
+	}
+	drive(b, s, tokens, 0, refresh)
+	wait := inBackground(func() { turns[0] = drive(b, s, 50, *turnLength, refresh) })
+	turns[1] = drive(b, s, 50, *turnLength, func(c *caller) error { return c.post(verifyPath, *latest[c.id%tokens].Load()) })
+	wait()
+	return turns
+}
+
+func inBackground(work func()) (wait func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	return func() { <-done }
+}

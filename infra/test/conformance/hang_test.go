@@ -1,0 +1,92 @@
+package conformance
+
+import (
+	"context"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/lockstep/lockstep/shared/contract/signing"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target"
+)
+
+// listen returns the address of a server that closes each connection after serve.
+func listen(t *testing.T, serve func(net.Conn)) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			context.AfterFunc(t.Context(), func() { _ = conn.Close() })
+			go func() {
+				defer conn.Close()
+				serve(conn)
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func hangUp(t *testing.T) string { return listen(t, func(net.Conn) {}) }
+
+// Every driver must give up at the deadline, for the breaker to learn of it.
+func TestAHangingTargetFailsFast(t *testing.T) {
+	t.Parallel()
+	silent, healthy := listen(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }), startPeer(t)
+	n := newNode(t, healthy.request(self, false))
+	for kind, url := range map[wire.TargetType]string{
+		wire.TargetWebhook: "http://", wire.TargetLDAP: "ldap://", wire.TargetPostgres: "postgres://u@", wire.TargetMySQL: "mysql://u@", wire.TargetRedis: "redis://u@",
+	} {
+		request := requestFor(kind, url+silent, false, certificate{})
+		// The breaker stays open for two timeouts of real time, which must outlast a stall.
+		request.TimeoutSeconds, request.Secret = new(3), new(signing.NewSecret())
+		if kind == wire.TargetLDAP {
+			request.BindDN, request.DNTemplate, request.HashFormat = dnOf(self), "uid={userId},"+people, "ldap-ssha"
+		}
+		n.put(string(kind), request)
+	}
+	user := newName()
+	task := n.settle(n.reset(user, passwordA), "retries_exhausted")
+	// Three attempts time out, and the fourth is not made.
+	for _, d := range task.Deliveries {
+		if d.Target != main && !strings.HasPrefix(d.Error, "not tried") {
+			t.Errorf("got %+v", d)
+		}
+	}
+	expectPassword(t, healthy, user, passwordA)
+}
+
+// There are more tasks than the hanging target has connections, and it lets none
+// go until the healthy target has every password.
+func TestAHangingTargetHoldsUpNoOther(t *testing.T) {
+	const tasks = 2 * target.MaxCalls
+	hanging, release := context.WithCancel(t.Context())
+	defer release()
+	silent, healthy := listen(t, func(net.Conn) { <-hanging.Done() }), startPeer(t)
+	n := newNode(t, healthy.request(self, false))
+	n.put("hanging", requestFor(wire.TargetRedis, "redis://u@"+silent, false, certificate{}))
+
+	delivered, ended := make(chan string, tasks), make(chan struct{}, tasks)
+	watched := hooked{pool: n.pool, delivered: func(d target.Delivery) { delivered <- d.Delta.UserID }}
+	var workers sync.WaitGroup
+	for range tasks {
+		task := n.reset(newName(), passwordA)
+		workers.Go(func() {
+			n.attempt(task, watched)
+			ended <- struct{}{}
+		})
+	}
+	for range tasks {
+		select {
+		case user := <-delivered:
+			expectPassword(t, healthy, user, passwordA)
+		case <-ended:
+			t.Error("a call to the hanging target ended first")
+		}
+	}
+	release()
+	workers.Wait()
+}

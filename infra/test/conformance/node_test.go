@@ -1,0 +1,215 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-crypt/x/crypt"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/hash"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/platform/queue/memory"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/pool"
+)
+
+const (
+	// initial is what an account has before Lockstep's first change.
+	initial   = "initial password"
+	passwordA = "password alpha"
+	passwordB = "password bravo"
+	passwordC = "password charlie"
+	// main is the name of a node's first target.
+	main = "main"
+)
+
+// node is a Lockstep whose worker a test runs by hand. Its helpers fail the test on an error.
+type node struct {
+	*passwordsync.Service
+	t        *testing.T
+	registry target.Registry
+	pool     *pool.Pool
+	store    countingStore
+	// skipped is added to the clock, to pass a back-off or a lease without waiting.
+	skipped atomic.Int64
+}
+
+// newNode returns a node that has one target, unless none is given.
+func newNode(t *testing.T, first ...wire.TargetRequest) *node {
+	t.Helper()
+	ring, err := keyring.Parse(keyring.Generate())
+	must(t, err)
+	n := &node{t: t, pool: pool.New(pool.Options{})}
+	t.Cleanup(n.pool.Close)
+	db := &txn.DB{Store: &n.store, Keyring: ring, Clock: func() time.Time { return time.Now().Add(time.Duration(n.skipped.Load())) }}
+	n.registry = target.Registry{DB: db}
+	n.Service = &passwordsync.Service{
+		DB: db, Hasher: quickHasher{hash.New()}, Queue: memory.New(),
+		Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
+	}
+	for _, request := range first {
+		n.put(main, request)
+	}
+	return n
+}
+
+type countingStore struct {
+	memstore.Store
+	commits atomic.Int64
+}
+
+func (s *countingStore) Commit(ctx context.Context, writes ...store.Write) error {
+	s.commits.Add(1)
+	return s.Store.Commit(ctx, writes...)
+}
+
+// quickHasher spares the tests the cost of Argon2 at each change.
+type quickHasher struct{ *hash.Hasher }
+
+func (quickHasher) Hash(_ context.Context, password string) (string, error) {
+	salt := rand.Text()[:16]
+	return fmt.Sprintf("$5$rounds=1000$%s$%s", salt, crypt.KeySHACrypt(sha256.New, []byte(password), []byte(salt), 1000)), nil
+}
+
+func (n *node) put(name string, request wire.TargetRequest) {
+	n.t.Helper()
+	_, err := n.registry.Put(n.t.Context(), name, request)
+	must(n.t, err)
+}
+
+func (n *node) skip(d time.Duration) { n.skipped.Add(int64(d)) }
+
+func (n *node) reset(user, password string) wire.Task {
+	n.t.Helper()
+	changed, err := n.Reset(n.t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
+	must(n.t, err)
+	return changed.Task
+}
+
+// attempt handles one message, and returns the wait that the worker asks for.
+func (n *node) attempt(task wire.Task, targets target.Connector) time.Duration {
+	wait, err := passwordsync.Worker{Service: n.Service, Targets: targets}.Handle(n.t.Context(), queue.Message{TaskID: task.TaskID})
+	if err != nil {
+		n.t.Error(err)
+	}
+	return wait
+}
+
+// settle makes attempts until the task has ended, and expects a status or a reason.
+func (n *node) settle(task wire.Task, want string) wire.Task {
+	n.t.Helper()
+	for wait := n.attempt(task, n.pool); wait > 0; wait = n.attempt(task, n.pool) {
+		n.skip(wait)
+	}
+	task, err := n.Task(n.t.Context(), task.TaskID, 0)
+	must(n.t, err)
+	if string(task.Status) != want && string(task.Reason) != want {
+		n.t.Fatalf("want %s, got %s %s: %+v", want, task.Status, task.Reason, task.Deliveries)
+	}
+	return task
+}
+
+func (n *node) sync(user, password string) wire.Task {
+	n.t.Helper()
+	return n.settle(n.reset(user, password), "COMMITTED")
+}
+
+// refuse expects the only target to reject a change at once, for a reason with these words.
+func (n *node) refuse(user, password, words string) {
+	n.t.Helper()
+	task := n.settle(n.reset(user, password), "rejected")
+	if task.Retries != 0 || !strings.Contains(task.Deliveries[0].Error, words) {
+		n.t.Errorf("want a refusal with %q at once, got %q after %d retries", words, task.Deliveries[0].Error, task.Retries)
+	}
+}
+
+func (n *node) retry(task wire.Task, force bool) wire.Task {
+	n.t.Helper()
+	task, err := n.Retry(n.t.Context(), "test", task.TaskID, wire.RetryRequest{Force: force})
+	must(n.t, err)
+	return task
+}
+
+// receive takes a first change that comes as a hash, without its password.
+func (n *node) receive(user, hash string) wire.Task {
+	n.t.Helper()
+	delta := wire.Delta{UserID: user, OldHash: new(""), NewHash: hash, Timestamp: time.Now().Unix(), Operator: "user"}
+	_, err := n.Receive(n.t.Context(), wire.Source{Name: "terminal", Users: []string{"*"}}, rand.Text(), delta)
+	must(n.t, err)
+	status, err := n.Status(n.t.Context(), wire.UserRequest{UserID: user})
+	must(n.t, err)
+	return *status.Task
+}
+
+func (n *node) expectAudit(user string, want wire.AuditState) {
+	n.t.Helper()
+	before := n.store.commits.Load()
+	audit, err := n.Audit(n.t.Context(), n.pool, wire.UserRequest{UserID: user})
+	must(n.t, err)
+	if n.store.commits.Load() != before {
+		n.t.Error("the audit wrote to the store")
+	}
+	if audit.Targets[0].State != want {
+		n.t.Errorf("want the audit to say %s, got %+v", want, audit.Targets[0])
+	}
+}
+
+// expectCheck checks the first target, and returns the one step that must fail,
+// unless that is "".
+func (n *node) expectCheck(failing string) (failed wire.Finding) {
+	n.t.Helper()
+	check, err := n.registry.Check(n.t.Context(), n.pool, main)
+	must(n.t, err)
+	for _, finding := range check.Checks {
+		if !finding.OK && failed.Name == "" {
+			failed = finding
+		}
+	}
+	if failed.Name != failing || check.OK != (failing == "") || check.OK && len(check.Checks) != 4 || !check.OK && failed.Fix == "" {
+		n.t.Fatalf("want the check to fail at %q, got %+v", failing, check)
+	}
+	if strings.Contains(fmt.Sprint(check), secret) {
+		n.t.Errorf("the check shows the secret: %+v", check)
+	}
+	return failed
+}
+
+// hooked is a target.Connector that tells a test of the calls on a node's pool.
+type hooked struct {
+	target.Target
+	pool          *pool.Pool
+	beforeInspect func()
+	delivered     func(target.Delivery)
+}
+
+func (h hooked) Connect(config target.Config) (_ target.Target, err error) {
+	h.Target, err = h.pool.Connect(config)
+	return h, err
+}
+
+func (h hooked) Inspect(ctx context.Context, userID string) (target.Holding, error) {
+	h.beforeInspect()
+	return h.Target.Inspect(ctx, userID)
+}
+
+func (h hooked) Deliver(ctx context.Context, delivery target.Delivery) error {
+	err := h.Target.Deliver(ctx, delivery)
+	if err == nil {
+		h.delivered(delivery)
+	}
+	return err
+}

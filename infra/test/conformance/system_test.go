@@ -1,0 +1,172 @@
+package conformance
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// Each server has two accounts to connect as, with one secret: self has the least
+// rights that docs/targets.md names, and powerless has none.
+const (
+	self      = "lockstep"
+	powerless = "powerless"
+	secret    = "connection-secret"
+)
+
+// system is a running server, as its administrator and its users see it.
+type system interface {
+	// request describes the server as a target, without TLS or with it.
+	request(connectAs string, tls bool) wire.TargetRequest
+	// create makes an account, and reports whether the server allows that name.
+	create(t *testing.T, user, password string) bool
+	setPassword(t *testing.T, user, password string)
+	login(t *testing.T, user, password string) bool
+}
+
+// server is a system with accounts of its own, as opposed to a webhook's receiver.
+type server interface {
+	system
+	exists(t *testing.T, user string) bool
+	setLocked(t *testing.T, user string, locked bool)
+	// Output is the server's log.
+	Output() string
+}
+
+var servers = []struct {
+	name  string
+	start func(t *testing.T) server
+}{
+	{"mysql", func(t *testing.T) server { return sharedMySQL(t) }},
+	{"mariadb", func(t *testing.T) server { return sharedMariaDB(t) }},
+	{"postgres", func(t *testing.T) server { return sharedPostgres(t) }},
+	{"openldap", func(t *testing.T) server { return sharedDirectory(t) }},
+	{"redis", func(t *testing.T) server { return sharedRedis(t) }},
+	{"valkey", func(t *testing.T) server { return sharedValkey(t) }},
+}
+
+func onEachServer(t *testing.T, test func(t *testing.T, s server)) {
+	t.Parallel()
+	for _, s := range servers {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, s.start(t))
+		})
+	}
+}
+
+func onEachSystem(t *testing.T, test func(t *testing.T, s system)) {
+	onEachServer(t, func(t *testing.T, s server) { test(t, s) })
+	t.Run("webhook", func(t *testing.T) { test(t, startPeer(t)) })
+}
+
+// shared returns a function that starts a server on first use.
+func shared[S any](what string, start func(testing.TB) S) func(*testing.T) S {
+	var once testenv.Shared[S]
+	return func(t *testing.T) S {
+		t.Helper()
+		testenv.Require(t, what)
+		return once.Get(t, start)
+	}
+}
+
+// newUser creates an account with the password initial.
+func newUser(t *testing.T, s system) string {
+	t.Helper()
+	user := newName()
+	if !s.create(t, user, initial) {
+		t.Fatalf("the server refused the name %s", user)
+	}
+	return user
+}
+
+func newName() string { return "u" + strings.ToLower(rand.Text()[:8]) }
+
+// expectPassword proves that a user logs in with one password, and not with the others.
+func expectPassword(t *testing.T, s system, user, password string, others ...string) {
+	t.Helper()
+	if !s.login(t, user, password) {
+		t.Errorf("%q cannot log in with %q", user, password)
+	}
+	for _, other := range others {
+		if s.login(t, user, other) {
+			t.Errorf("%q can log in with %q", user, other)
+		}
+	}
+}
+
+// runClient reports whether a client's login succeeded. It fails the test unless
+// the output has the mark of a success or of a refusal.
+func runClient(t *testing.T, accepted string, refused []string, env []string, command ...string) bool {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Env = append([]string{"LC_ALL=C.UTF-8"}, env...)
+	output, err := cmd.CombinedOutput()
+	for _, refusal := range refused {
+		if strings.Contains(string(output), refusal) {
+			return false
+		}
+	}
+	if err != nil || !strings.Contains(string(output), accepted) {
+		t.Fatalf("%s: %v\n%s", command[0], err, output)
+	}
+	return true
+}
+
+// certificate is a self-signed one for 127.0.0.1.
+type certificate struct{ pem, file, keyFile string }
+
+func newCertificate(t testing.TB) certificate {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(t, err)
+	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour)}
+	template.Subject.CommonName = "test"
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	must(t, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	must(t, err)
+
+	dir := testenv.UnprivilegedDir(t)
+	c := certificate{
+		pem:  string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
+		file: filepath.Join(dir, "cert.pem"), keyFile: filepath.Join(dir, "key.pem"),
+	}
+	must(t, os.WriteFile(c.file, []byte(c.pem), 0o644))
+	must(t, os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	// PostgreSQL wants to own its key.
+	info, err := os.Stat(dir)
+	must(t, err)
+	must(t, os.Chown(c.keyFile, int(info.Sys().(*syscall.Stat_t).Uid), -1))
+	return c
+}
+
+func requestFor(kind wire.TargetType, url string, tls bool, c certificate) wire.TargetRequest {
+	request := wire.TargetRequest{
+		TargetSettings: wire.TargetSettings{Type: kind, URL: url, Default: true, Accounts: []string{"*"}, TimeoutSeconds: new(20)},
+		Secret:         new(secret),
+	}
+	if tls {
+		request.CACertificate = c.pem
+	}
+	return request
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

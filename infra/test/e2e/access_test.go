@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/api/admin"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// grants is the contract's list of what each scope may call, by prefix. It is
+// written out so that a route that declares the wrong scope fails the test.
+var grants = map[wire.Scope][]string{
+	wire.ScopeTokens:         {"POST /v1/tokens/", "GET /v1/whoami"},
+	wire.ScopeAuthenticators: {"POST /v1/authenticators/", "GET /v1/whoami"},
+	wire.ScopePasswords:      {"POST /v1/passwords/change", "POST /v1/passwords/verify", "POST /v1/passwords/status", "GET /v1/tasks/", "GET /v1/whoami"},
+	wire.ScopeReset:          {"POST /v1/passwords/reset", "POST /v1/passwords/disable", "POST /v1/unlock", "POST /v1/passwords/status", "GET /v1/tasks/", "GET /v1/whoami"},
+	wire.ScopeAdmin:          {""},
+}
+
+// keyedRoute is a route that takes an API key, with a name that nothing has in its path.
+type keyedRoute struct{ method, path string }
+
+func (r keyedRoute) String() string { return r.method + " " + r.path }
+
+func keyedRoutes() (routes []keyedRoute) {
+	fill := strings.NewReplacer("{name}", "nothing", "{taskId}", "nothing")
+	for _, route := range admin.Catalogue() {
+		if !slices.Contains([]string{"GET /healthz", "GET /openapi.json", "POST /v1/deltas/{source}"}, route.Pattern) {
+			method, path, _ := strings.Cut(route.Pattern, " ")
+			routes = append(routes, keyedRoute{method, fill.Replace(path)})
+		}
+	}
+	return routes
+}
+
+func TestEveryRouteRefusesACallerWithoutAKey(t *testing.T) {
+	d := harness.Shared(t, harness.SQLite)
+	strangers := map[string]harness.Client{
+		"no header":      d.As(""),
+		"an empty key":   d.With("Authorization", "Bearer "),
+		"an unknown key": d.As(d.Key + "X"),
+		"half a key":     d.As(d.Key[:len(d.Key)/2]),
+		"no scheme":      d.With("Authorization", d.Key),
+		"another scheme": d.With("Authorization", "Basic "+d.Key),
+	}
+	for name, stranger := range strangers {
+		for _, route := range keyedRoutes() {
+			reply := stranger.Do(route.method, route.path, nil)
+			if reply.Status != http.StatusUnauthorized || reply.Outcome() != problem.Unauthorized || reply.Header.Get("WWW-Authenticate") != "Bearer" {
+				t.Errorf("with %s: %s", name, reply)
+			}
+		}
+	}
+	d.With("Authorization", "bearer "+d.Key).Get("/v1/keys").Want(t, harness.Success)
+}
+
+func TestAKeyReachesItsScopeAndNothingElse(t *testing.T) {
+	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
+		for scope, prefixes := range grants {
+			caller := d.NewKey(t, scope)
+			for _, route := range keyedRoutes() {
+				want := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(route.String(), prefix) })
+				reply := caller.Do(route.method, route.path, nil)
+				switch reply.Outcome() {
+				case harness.Success, problem.InvalidRequest, problem.NotFound:
+					if !want {
+						t.Errorf("scope %s got through: %s", scope, reply)
+					}
+				default:
+					if want || reply.Status != http.StatusForbidden || reply.Outcome() != problem.Forbidden {
+						t.Errorf("scope %s: %s", scope, reply)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestPublicRoutesNeedNoKey(t *testing.T) {
+	stranger := harness.Shared(t, harness.SQLite).As("")
+	for _, path := range []string{"/healthz", "/openapi.json", "/console"} {
+		stranger.Get(path).Want(t, harness.Success)
+	}
+}
+
+func TestADeletedKeyStopsWorkingOnEveryNode(t *testing.T) {
+	t.Parallel() // The other node trusts the key for some seconds.
+	harness.EachKind(t, func(t *testing.T, kind harness.Kind) {
+		t.Parallel()
+		d := harness.Shared(t, kind)
+		key := harness.OK[wire.APIKey](t, d.Post("/v1/keys", wire.CreateKeyRequest{Name: harness.Name("key"), Scopes: []wire.Scope{wire.ScopeAdmin}}))
+		for _, node := range d.Nodes {
+			node.As(key.Key).Get("/v1/sources").Want(t, harness.Success)
+		}
+
+		d.Nodes[0].Delete("/v1/keys/"+key.Name).Want(t, harness.Success)
+		d.Nodes[0].As(key.Key).Get("/v1/sources").Want(t, problem.Unauthorized)
+		for _, node := range d.Nodes[1:] {
+			harness.Eventually(t, "the other node refuses the key", func() bool {
+				return node.As(key.Key).Get("/v1/sources").Outcome() == problem.Unauthorized
+			})
+		}
+	})
+}
+
+func TestADeletedAdminKeyDoesNotComeBackWithARestart(t *testing.T) {
+	node := harness.Start(t)
+	successor := node.NewKey(t, wire.ScopeAdmin)
+	successor.Delete("/v1/keys/admin").Want(t, harness.Success)
+
+	node.Restart(t)
+	node.Get("/v1/keys").Want(t, problem.Unauthorized)
+	successor.Get("/v1/keys").Want(t, harness.Success)
+}

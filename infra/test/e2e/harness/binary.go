@@ -1,0 +1,70 @@
+// Package harness tests Lockstep from outside: it runs the real binary on real
+// stores, and calls it over HTTP.
+//
+// Each runs a scenario on every kind of deployment, shared with other tests:
+//
+//	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
+//		subject := harness.Name("user")
+//		code := harness.OK[wire.Token](t, d.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: subject}))
+//		d.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: subject, Value: code.Value + "0"}).Want(t, problem.Mismatch)
+//	})
+//
+// A test that stops nodes, or needs its own flags, uses EachOwn or Start.
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/gofrs/flock"
+
+	"github.com/lockstep/lockstep/infra/test/testenv"
+)
+
+var binary testenv.Shared[string]
+
+// Binary returns the path of the lockstep command, built with the race detector
+// if the tests are. It stays in bin/, where Go links it again only after a change.
+func Binary(t testing.TB) string {
+	t.Helper()
+	return binary.Get(t, build)
+}
+
+// Release1 returns the path of release 1's lockstep command.
+func Release1(t testing.TB) string {
+	t.Helper()
+	testenv.Require(t, "release 1's binary")
+	return testenv.Program(t, "lockstep-release1")
+}
+
+func build(t testing.TB) string {
+	root := testenv.Root(t)
+	testenv.DependOnSources(t, "shared", "infra", "go.mod")
+	folder, args := filepath.Join(root, "bin", "test"), []string{"build", "-buildvcs=false"}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		folder, args = folder+"-race", append(args, "-race")
+	}
+	must(t, os.MkdirAll(folder, 0o755))
+	turn := flock.New(filepath.Join(folder, "build.lock")) // Other packages' tests build it too.
+	must(t, turn.Lock())
+	defer turn.Close()
+
+	path := filepath.Join(folder, "lockstep")
+	cmd := exec.CommandContext(t.Context(), "go", append(args, "-o", path, "./infra/cmd/lockstep")...)
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("build lockstep: %v\n%s", err, output)
+	}
+	return path
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

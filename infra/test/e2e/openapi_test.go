@@ -1,0 +1,258 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/api"
+	"github.com/lockstep/lockstep/shared/contract/signing"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target"
+)
+
+// document validates JSON against the schemas in a node's /openapi.json.
+type document struct{ *jsonschema.Compiler }
+
+func documentOf(t *testing.T, c harness.Client) document {
+	t.Helper()
+	d := document{jsonschema.NewCompiler()}
+	if err := d.AddResource("openapi.json", parseJSON(t, c.Get("/openapi.json").Want(t, harness.Success).Body)); err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func parseJSON(t *testing.T, text []byte) any {
+	t.Helper()
+	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return value
+}
+
+// validate finds the schema under part of a route's description.
+func (d document) validate(t *testing.T, route, part string, body []byte) error {
+	t.Helper()
+	method, path, _ := strings.Cut(route, " ")
+	schema, err := d.Compile(fmt.Sprintf("openapi.json#/paths/%s/%s/%s/content/application~1json/schema",
+		url.PathEscape(strings.ReplaceAll(path, "/", "~1")), strings.ToLower(method), part))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema.Validate(parseJSON(t, body))
+}
+
+// agrees checks that the schema allows exactly the bodies that are accepted.
+func (d document) agrees(t *testing.T, route string, bodies []string, accepts func(body string) (bool, string)) {
+	t.Helper()
+	verdicts := map[bool]int{}
+	for _, body := range bodies {
+		accepted, answer := accepts(body)
+		verdicts[accepted]++
+		if err := d.validate(t, route, "requestBody", []byte(body)); accepted != (err == nil) {
+			t.Errorf("%s %.400s\nthe server: %.200s\nthe schema: %.400v", route, body, answer, err)
+		}
+	}
+	if len(verdicts) != 2 {
+		t.Errorf("%s: all %d bodies had the same verdict: %v", route, len(bodies), verdicts)
+	}
+}
+
+// choices are alternative members of an object; "" adds none.
+type choices []string
+
+// oneOf gives a field each of the values, which are JSON.
+func oneOf(field string, values ...string) (c choices) {
+	for _, value := range values {
+		c = append(c, fmt.Sprintf("%q: %s", field, value))
+	}
+	return c
+}
+
+// maybe is oneOf, or no such field.
+func maybe(field string, values ...string) choices { return append(oneOf(field, values...), "") }
+
+// anyOne makes one choice among all of the lists.
+func anyOne(lists ...choices) (c choices) {
+	for _, list := range lists {
+		c = append(c, list...)
+	}
+	return c
+}
+
+// objects makes every combination of one choice from each list.
+func objects(lists ...choices) []string {
+	all := []string{""}
+	for _, list := range lists {
+		var longer []string
+		for _, members := range all {
+			for _, member := range list {
+				longer = append(longer, strings.Trim(members+","+member, ","))
+			}
+		}
+		all = longer
+	}
+	for i := range all {
+		all[i] = "{" + all[i] + "}"
+	}
+	return all
+}
+
+func letters(count int) string { return `"` + strings.Repeat("A", count) + `"` }
+
+func signingSecrets() (secrets []string) {
+	for _, tail := range []string{"", "AA==", "AAA=", "AA", "A==="} {
+		for _, groups := range []int{7, 8, 20, 21, 22} {
+			secrets = append(secrets, `"whsec_`+strings.Repeat("AAAA", groups)+tail+`"`)
+		}
+	}
+	return append(secrets, `""`, "null", letters(32))
+}
+
+func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	doc := documentOf(t, node.Client)
+	source := harness.OK[wire.Source](t, node.Put("/v1/sources/hq", wire.SourceRequest{Users: []string{"*"}}))
+
+	ids := []string{`""`, "null", `"Zoë 名"`, `"a\n"`, `"\u007f"`, `"\u0085"`, `"\u00a0"`, letters(256), letters(257)}
+	id := func(field string) choices { return maybe(field, ids...) }
+	numbers := func(field string, low, high int) choices {
+		return maybe(field, "null", fmt.Sprint(low-1), fmt.Sprint(low), fmt.Sprint(high), fmt.Sprint(high+1), fmt.Sprint(low, ".0"), fmt.Sprint(low, "e0"), fmt.Sprint(low, ".5"))
+	}
+	var (
+		subject, user = oneOf("subject", `"ann"`), oneOf("userId", `"ann"`)
+		value, short  = maybe("value", `""`, `"1"`), oneOf("newPassword", `"short"`) // The policy's 422 saves a hash.
+		version       = maybe("ifVersion", "-1", "0", "9007199254740991", "1e3", "1e30", "9223372036854775808")
+		context       = maybe("context", "null", `""`, letters(1024), letters(1025))
+		hash          = `"sha256:` + strings.Repeat("0", 64) + `"`
+		hashes        = []string{hash, `""`, "null", `"a b"`, letters(513)}
+		appType       = maybe("type", `"totp"`, `"hotp"`, `"recovery"`)
+		appOptions    = anyOne(id("issuer"), id("account"), id("label"), numbers("digits", 6, 8), numbers("period", 15, 120), oneOf("algorithm", `"SHA512"`, `"MD5"`))
+		secret        = oneOf("secret", `"jbsw y3dp-EHPK 3PXP=="`)
+		uris          = maybe("uri", `""`, `"otpauth://totp/a"`, `"otpauth://totp/a?secret=JBSWY3DPEHPK3PXP"`, `" OTPAUTH://HOTP?x=y&Secret=JBSWY3DPEHPK3PXP"`)
+		secretLengths []string
+	)
+	for length := range 16 {
+		secretLengths = append(secretLengths, letters(10+length), letters(400+length))
+	}
+	delta := func(lists ...choices) []string { return objects(append(lists, user, oneOf("operator", `"till"`))...) }
+	hashed, stamped := choices{`"oldHash": "", "newHash": ` + hash}, oneOf("timestamp", "1")
+
+	for route, lists := range map[string][][]string{
+		"POST /v1/tokens/refresh": {objects(id("subject")), objects(subject, anyOne(id("purpose"), version)), objects(subject, maybe("kind", `"code"`, `"rotating"`, `""`),
+			anyOne(numbers("ttlSeconds", 1, 86_400), numbers("ttlSeconds", 1, 31_536_000), numbers("graceSeconds", 0, 3600),
+				numbers("digits", 6, 10), numbers("maxAttempts", 1, 10), numbers("maxRefreshes", 1, 10), context))},
+		"POST /v1/tokens/verify":          {objects(id("subject"), value), objects(subject, oneOf("value", `"1"`), anyOne(id("purpose"), context))},
+		"POST /v1/tokens/revoke":          {objects(subject, id("purpose"), maybe("all", "true", "false"))},
+		"POST /v1/unlock":                 {objects(subject, id("purpose"), maybe("kind", `"token"`, `"password"`, `"authenticator"`))},
+		"POST /v1/authenticators/enroll":  {objects(subject, appType, appOptions)},
+		"POST /v1/authenticators/confirm": {objects(subject, id("id"), value)},
+		"POST /v1/authenticators/verify":  {objects(id("subject"), value)},
+		"POST /v1/authenticators/resync":  {objects(subject, id("id"), maybe("values", "null", `["1"]`, `["1", ""]`, `["1", "2"]`))},
+		"POST /v1/authenticators/list":    {objects(id("subject"))},
+		"POST /v1/authenticators/remove":  {objects(subject, id("id"))},
+		"POST /v1/authenticators/import": {
+			objects(subject, secret, appOptions), objects(subject, oneOf("secret", append(secretLengths, `"0123456789ABCDEF"`)...)),
+			objects(subject, append(secret, ""), uris, appType, maybe("period", "30"), maybe("counter", "0", "9007199254740992")),
+		},
+		"POST /v1/passwords/reset": {
+			objects(id("userId"), maybe("newPassword", `""`, `"short"`, letters(257))),
+			objects(user, short, anyOne(id("operator"), version, oneOf("targets", "null", "[]"))),
+		},
+		"POST /v1/passwords/change":     {objects(user, short, maybe("oldPassword", `""`, letters(256), letters(257)))},
+		"POST /v1/passwords/verify":     {objects(user, maybe("password", `""`, letters(256), letters(257)))},
+		"POST /v1/passwords/status":     {objects(id("userId"))},
+		"POST /v1/passwords/import":     {objects(oneOf("userId", `"bob"`), maybe("hash", hashes...), maybe("targets", "[]"))},
+		"POST /v1/keys":                 {objects(maybe("name", `""`, `"a-1"`, `"A"`, `"-a"`), maybe("scopes", "null", "[]", `["reset", "reset"]`, `["root"]`))},
+		"POST /v1/tasks/{taskId}/retry": {objects(maybe("force", "true", "false"), maybe("targets", "null", "[]", `["a"]`))},
+		"PUT /v1/sources/{name}": {
+			objects(maybe("users", "null", "[]", `[""]`, `["*"]`, `[`+strings.Repeat(`"a",`, 64)+`"a"]`)),
+			objects(oneOf("users", `["*"]`), anyOne(oneOf("secret", signingSecrets()...), numbers("graceSeconds", 0, 2_592_000))),
+		},
+		"POST /v1/deltas/{source}": {
+			delta(stamped, maybe("oldHash", hashes...), maybe("newHash", hashes...)), delta(hashed, maybe("timestamp", "0", "1")),
+			delta(hashed, stamped, anyOne(oneOf("version", "-1", "9007199254740993"), oneOf("deltaId", letters(128), letters(129)), oneOf("ancestors", `[""]`, `["a"]`), oneOf("later", "1"))),
+		},
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		path = strings.NewReplacer("{name}", "other", "{source}", "hq", "{taskId}", strings.Repeat("a", 26)).Replace(path)
+		doc.agrees(t, route, slices.Concat(lists...), func(body string) (bool, string) {
+			caller, header := node.Client, http.Header{}
+			if err := signing.Sign(header, source.Secret, harness.Name("message"), time.Now(), []byte(body)); err != nil {
+				t.Fatal(err)
+			}
+			for name := range header {
+				caller = caller.With(name, header.Get(name))
+			}
+			reply := caller.Do(method, path, body)
+			if reply.Err != nil || reply.Status == http.StatusUnauthorized || reply.Status >= 500 {
+				t.Fatal(reply)
+			}
+			return reply.Status != http.StatusBadRequest, reply.String()
+		})
+	}
+}
+
+// The settings are only checked, so no node ever holds one of these URLs.
+func TestTheSchemaAllowsExactlyTheTargetsThatAreValid(t *testing.T) {
+	t.Parallel()
+	var (
+		types    = oneOf("type", `"webhook"`, `"ldap"`, `"postgres"`, `"mysql"`, `"redis"`)
+		secret   = oneOf("secret", `"`+signing.NewSecret()+`"`)
+		accounts = oneOf("accounts", `["*"]`)
+		ldap     = choices{"", `"bindDn": "cn=a", "dnTemplate": "uid={userId},dc=a"`}
+		urls     choices
+		formats  choices
+	)
+	for _, form := range []string{
+		"http://%s/a?b", "HTTPS://%s:8443", "ldap://%s", "ldaps://%s/", "ldaps://%s/dc=a", "postgres://u@%s/db", "postgresql://u@%s?sslmode=disable", "postgres://%s",
+		"mysql://u@%s?tls=false", "mariadb://u@%s?tls=true", "mysql://u@%s?x=y", "redis://%s/0", "rediss://u@%s", "rediss://u:password@%s", "https://%s/#a",
+	} {
+		urls = append(urls, oneOf("url", `"`+fmt.Sprintf(form, "127.0.0.1")+`"`, `"`+fmt.Sprintf(form, "host.invalid")+`"`)...)
+	}
+	for _, kind := range []wire.TargetType{wire.TargetWebhook, wire.TargetLDAP, wire.TargetPostgres, wire.TargetMySQL, wire.TargetRedis} {
+		for _, format := range target.Formats(kind) {
+			formats = append(formats, oneOf("hashFormat", `"`+string(format)+`"`)...)
+		}
+	}
+	valid := choices{
+		`"type": "webhook", "url": "https://[::1]"`, `"type": "ldap", "url": "ldap://localhost", ` + ldap[1], `"type": "postgres", "url": "postgres://u@localhost"`,
+		`"type": "mysql", "url": "mysql://u@localhost"`, `"type": "mysql", "url": "mariadb://u@localhost"`, `"type": "redis", "url": "redis://localhost"`,
+	}
+	bodies := slices.Concat(
+		objects(types, urls, ldap, secret, accounts, choices{"", `"allowInsecure": true`, `"startTls": true`}),
+		objects(valid, secret, maybe("accounts", "null", "[]", `[""]`, `["*"]`)),
+		objects(valid, accounts, oneOf("secret", append(signingSecrets()[:26], `"\u0000"`, letters(1024), letters(1025))...)),
+		objects(valid, secret, accounts, anyOne(formats, oneOf("hashFormat", `""`, `"md5"`), oneOf("timeoutSeconds", "0", "1", "20", "21"),
+			oneOf("persist", `"none"`, `"disk"`), oneOf("accountHost", `""`, `"10.%"`, `"'a'"`), oneOf("caCertificate", `""`, `"a.pem"`))),
+		objects(types, oneOf("url", `"ldap://localhost"`), secret, accounts, maybe("bindDn", `""`, `"a"`, `"cn=a"`), maybe("dnTemplate", `""`, `"uid={userId}"`, `"uid={userId},dc=a"`)),
+	)
+	documentOf(t, harness.Shared(t, harness.SQLite).Client).agrees(t, "PUT /v1/targets/{name}", bodies, func(body string) (bool, string) {
+		var request wire.TargetRequest
+		err := api.Decode([]byte(body), &request)
+		if err == nil {
+			_, err = target.Normalize(request)
+		}
+		return err == nil, fmt.Sprint(err)
+	})
+}
+
+func TestTheSchemaAllowsAUserWithoutATask(t *testing.T) {
+	d, user := harness.Shared(t, harness.SQLite), harness.Name("user")
+	d.Post("/v1/passwords/import", wire.ImportPasswordRequest{UserID: user, Hash: "sha256:" + strings.Repeat("0", 64)}).Want(t, harness.Success)
+	status := d.Post("/v1/passwords/status", wire.UserRequest{UserID: user}).Want(t, harness.Success)
+	if err := documentOf(t, d.Client).validate(t, "POST /v1/passwords/status", "responses/200", status.Body); err != nil {
+		t.Errorf("%s: %v", status, err)
+	}
+}

@@ -1,0 +1,179 @@
+package e2e
+
+import (
+	"crypto/sha1"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// These tests run release 1's binary beside this one, as an upgrade does.
+
+func startRelease1(t *testing.T, config harness.Config) *harness.Node {
+	t.Helper()
+	config.Binary = harness.Release1(t)
+	return harness.Launch(t, config).Await(t)
+}
+
+// inBothOrders gives a scenario each release in each role.
+func inBothOrders(t *testing.T, old, current *harness.Node, scenario func(t *testing.T, first, second *harness.Node)) {
+	t.Run("release 1 first", func(t *testing.T) { scenario(t, old, current) })
+	t.Run("this release first", func(t *testing.T) { scenario(t, current, old) })
+}
+
+func TestAPairWithRelease1(t *testing.T) {
+	t.Parallel()
+	inBothOrders(t, startRelease1(t, harness.Config{}), harness.Start(t), func(t *testing.T, a, b *harness.Node) {
+		user := harness.Name("user")
+		pairUp(t, a, b, user)
+		change := func(on *harness.Node, password string) {
+			t.Helper()
+			settled(t, on.Client, resetPassword(t, on.Client, user, password), "COMMITTED")
+			passwordLogin(a.Client, user, password).Want(t, harness.Success)
+			passwordLogin(b.Client, user, password).Want(t, harness.Success)
+		}
+		change(a, "password A")
+		change(b, "password B")
+		change(a, "password A")
+
+		// A change that goes nowhere makes them diverge.
+		peers := passwordStatus(t, b.Client, user).Targets
+		b.Post("/v1/passwords/reset", wire.ResetRequest{UserID: user, NewPassword: "only on b", Targets: []string{}}).Want(t, harness.Success)
+		task := settled(t, a.Client, resetPassword(t, a.Client, user, "only on a"), "conflict")
+		settled(t, a.Client, retryTask(t, a.Client, task, true), "COMMITTED")
+		passwordLogin(b.Client, user, "only on a").Want(t, harness.Success)
+		settled(t, b.Client, resetPassword(t, b.Client, user, "joined again", peers...), "COMMITTED")
+		passwordLogin(a.Client, user, "joined again").Want(t, harness.Success)
+	})
+}
+
+func TestSideBySideWithRelease1OnOnePostgreSQL(t *testing.T) {
+	t.Parallel()
+	old := startRelease1(t, harness.Config{Flags: []string{"--store", testenv.Postgres(t), harness.QuickRetries}})
+	current := harness.Launch(t, harness.Config{Data: old.Data, Flags: old.Flags}).Await(t)
+	old.Restart(t) // Release 1 still starts on a store and a folder that this release has used.
+	both := harness.NewClient(old.Key, old.URL, current.URL)
+
+	inBothOrders(t, old, current, func(t *testing.T, first, second *harness.Node) {
+		user := harness.Name("user")
+		verify := func(c harness.Client, purpose, value string) harness.Reply {
+			return c.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: user, Purpose: &purpose, Value: value})
+		}
+		issue := func(c harness.Client, purpose string, kind wire.TokenKind) string {
+			return harness.OK[wire.Token](t, c.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: user, Purpose: &purpose, Kind: &kind})).Value
+		}
+
+		code := issue(first.Client, "login", wire.KindCode)
+		if got := harness.Tally(harness.Burst(20, func(int) harness.Reply { return verify(both, "login", code) })); got[harness.Success] != 1 {
+			t.Errorf("20 verifies of one code: %v", got)
+		}
+		session := issue(first.Client, "session", wire.KindRotating)
+		verify(second.Client, "session", session).Want(t, harness.Success)
+		second.Post("/v1/tokens/revoke", wire.RevokeRequest{Subject: user, All: true}).Want(t, harness.Success)
+		verify(first.Client, "session", session).Want(t, problem.Revoked)
+
+		receiver := harness.NewReceiver(t)
+		receiver.Always(http.StatusBadRequest)
+		request := wire.ResetRequest{UserID: user, NewPassword: "password 1", Targets: []string{first.AddTarget(t, receiver.Target())}}
+		key := harness.Name("key")
+		changed := harness.OK[wire.Changed](t, first.With("Idempotency-Key", key).Post("/v1/passwords/reset", request))
+		if again := second.With("Idempotency-Key", key).Post("/v1/passwords/reset", request).Want(t, harness.Success); !again.Replayed() {
+			t.Errorf("the other node did not replay the reset: %s", again)
+		}
+		failed := settled(t, second.Client, changed.Task, "rejected")
+		receiver.Always(http.StatusOK)
+		settled(t, first.Client, retryTask(t, second.Client, failed, false), "COMMITTED")
+		for i := 2; i <= 5; i++ {
+			settled(t, both, resetPassword(t, []*harness.Node{first, second}[i%2].Client, user, fmt.Sprint("password ", i)), "COMMITTED")
+		}
+		var versions []int64
+		for _, message := range receiver.Messages() {
+			versions = append(versions, message.Delta.Version)
+		}
+		if !slices.Equal(versions, []int64{1, 1, 2, 3, 4, 5}) {
+			t.Errorf("the receiver was sent the versions %v", versions)
+		}
+
+		for range 5 {
+			passwordLogin(both, user, "a wrong guess").Want(t, problem.Mismatch)
+		}
+		passwordLogin(first.Client, user, "password 5").Want(t, problem.Locked)
+		second.Post("/v1/unlock", wire.UnlockRequest{Subject: user, Kind: "password"}).Want(t, harness.Success)
+		passwordLogin(first.Client, user, "password 5").Want(t, harness.Success)
+	})
+}
+
+func TestAPasswordSetInTheDirectorySinceTheImportIsAConflict(t *testing.T) {
+	t.Parallel()
+	url := fmt.Sprintf("ldap://127.0.0.1:%d", testenv.StartOpenLDAP(t, "", "").Port)
+	bind := func(dn, password string) (*ldap.Conn, error) {
+		conn, err := ldap.DialURL(url)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		return conn, conn.Bind(dn, password)
+	}
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	admin, err := bind(testenv.LDAPRootDN, testenv.LDAPRootPassword)
+	must(err)
+	must(admin.Add(&ldap.AddRequest{DN: testenv.LDAPSuffix, Attributes: []ldap.Attribute{{Type: "objectClass", Vals: []string{"domain"}}}}))
+	dn := func(user string) string { return "uid=" + user + "," + testenv.LDAPSuffix }
+
+	// What each entry holds when its user's first change comes, and how that ends.
+	cases := []struct {
+		name, holds, want string
+	}{{"same", "imported", "COMMITTED"}, {"empty", "", "COMMITTED"}, {"changed", "set by an administrator", "conflict"}}
+	importUsers := func(node *harness.Node, prefix string) {
+		for _, c := range cases {
+			entry := ldap.NewAddRequest(dn(prefix+c.name), nil)
+			entry.Attribute("objectClass", []string{"account", "extensibleObject"})
+			if c.holds != "" {
+				entry.Attribute("userPassword", []string{ssha(c.holds)})
+			}
+			must(admin.Add(entry))
+			node.Post("/v1/passwords/import", wire.ImportPasswordRequest{UserID: prefix + c.name, Hash: ssha("imported")}).Want(t, harness.Success)
+		}
+	}
+	old := startRelease1(t, harness.Config{})
+	old.Put("/v1/targets/hq", wire.TargetRequest{Secret: new(testenv.LDAPRootPassword), TargetSettings: wire.TargetSettings{
+		Type: wire.TargetLDAP, URL: url, Default: true, Accounts: []string{"*"}, BindDN: testenv.LDAPRootDN, DNTemplate: dn("{userId}"),
+	}}).Want(t, harness.Success)
+	importUsers(old, "before-")
+	old.Stop(t)
+	current := harness.Launch(t, harness.Config{Data: old.Data}).Await(t)
+	importUsers(current, "after-")
+
+	for _, prefix := range []string{"before-", "after-"} {
+		for _, c := range cases {
+			user, works := prefix+c.name, "a new password"
+			settled(t, current.Client, resetPassword(t, current.Client, user, works), c.want)
+			if c.want == "conflict" {
+				works = c.holds
+			}
+			if _, err := bind(dn(user), works); err != nil {
+				t.Errorf("%s can't bind with %q: %v", user, works, err)
+			}
+		}
+	}
+}
+
+func ssha(password string) string {
+	const salt = "saltsalt"
+	sum := sha1.Sum([]byte(password + salt))
+	return "{SSHA}" + base64.StdEncoding.EncodeToString(append(sum[:], salt...))
+}

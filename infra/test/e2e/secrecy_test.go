@@ -1,0 +1,140 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// secrets maps each secret that a node has seen to what it is.
+type secrets map[string]string
+
+func (s secrets) note(what, secret string) string {
+	s[secret] = what
+	return secret
+}
+
+// password also notes the fast hash, which would be as good to a thief.
+func (s secrets) password(text string) string {
+	s.note("a password's SHA-256", fmt.Sprintf("%x", sha256.Sum256([]byte(text))))
+	return s.note("a password", text)
+}
+
+// wantAbsent looks for each secret as it is, in hex, and in base64 at each alignment.
+func (s secrets) wantAbsent(t *testing.T, place, content string) {
+	t.Helper()
+	for secret, what := range s {
+		forms := []string{secret, hex.EncodeToString([]byte(secret))}
+		for skip := range 3 {
+			part := secret[skip:]
+			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(part[:len(part)/3*3])))
+		}
+		for _, form := range forms {
+			if strings.Contains(content, form) {
+				t.Errorf("%s holds %s: %q", place, what, form)
+			}
+		}
+	}
+}
+
+func TestTheDataFolderAndTheLogHoldNoSecretInClear(t *testing.T) {
+	node, seen := harness.Start(t, harness.QuickRetries, "--log-level=debug"), secrets{}
+	seen.note("the admin key", node.Key)
+	caller := node.NewKey(t, wire.ScopeAdmin)
+	seen.note("an API key", caller.Key)
+	// With an idempotency key, each answer is stored too.
+	post := func(path string, request any) harness.Reply {
+		return caller.With(idempotencyKey, harness.Name("intent")).Post(path, request)
+	}
+	showTokens(t, seen, post)
+	showAuthenticators(t, seen, post)
+	showPasswords(t, seen, caller, post)
+	node.As(seen.note("a mistyped API key", node.Key[:40]+"MISTYPED")).Get("/v1/keys").Want(t, problem.Unauthorized)
+
+	node.Kill() // A stop would fold the write-ahead log, with its older pages, away.
+	seen.wantAbsent(t, "the log", node.Log())
+	files, err := filepath.Glob(filepath.Join(node.Data, "*"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var stored string
+	for _, file := range append(files, node.Data) {
+		if info, err := os.Stat(file); err != nil || info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("others may read %s (%v)", file, err)
+		}
+		if file != node.Data && filepath.Base(file) != "admin.key" {
+			content, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			seen.wantAbsent(t, file, string(content))
+			stored += string(content)
+		}
+	}
+	if !strings.Contains(stored, "pwd#") || !strings.Contains(node.Log(), "sync failed") {
+		t.Error("the records or the log lines were not among what was searched")
+	}
+}
+
+type poster func(path string, request any) harness.Reply
+
+func showTokens(t *testing.T, seen secrets, post poster) {
+	code := harness.OK[wire.Token](t, post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "alice", Digits: new(10)}))
+	post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "alice", Value: seen.note("a mistyped code", code.Value[1:]+"77")}).Want(t, problem.Mismatch)
+	post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "alice", Value: seen.note("a code", code.Value)}).Want(t, harness.Success)
+
+	token := harness.OK[wire.Token](t, post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "bob", Kind: new(wire.KindRotating)}))
+	rotated := harness.OK[wire.TokenVerified](t, post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "bob", Value: seen.note("a token", token.Value), Rotate: true}))
+	seen.note("a token", rotated.Next.Value)
+}
+
+func showAuthenticators(t *testing.T, seen secrets, post poster) {
+	seen.note("a new authenticator's secret", harness.OK[wire.Enrollment](t, post("/v1/authenticators/enroll", wire.EnrollRequest{Subject: "alice"})).Secret)
+	imported := base32.StdEncoding.EncodeToString([]byte(seen.note("an authenticator's key", "twenty secret bytes!")))
+	post("/v1/authenticators/import", wire.ImportAuthenticatorRequest{Subject: "alice", Secret: new(seen.note("an authenticator's secret", imported))}).Want(t, harness.Success)
+	codes := harness.OK[wire.RecoveryCodes](t, post("/v1/authenticators/recovery-codes", `{"subject": "alice"}`)).Codes
+	for _, code := range codes {
+		seen.note("a recovery code", strings.ReplaceAll(seen.note("a recovery code", code), "-", ""))
+	}
+	post("/v1/authenticators/verify", wire.VerifyAuthenticatorRequest{Subject: "alice", Value: codes[0]}).Want(t, harness.Success)
+}
+
+func showPasswords(t *testing.T, seen secrets, caller harness.Client, post poster) {
+	receiver := harness.NewReceiver(t)
+	seen.note("a target's secret", strings.TrimPrefix(receiver.Secret, "whsec_"))
+	targets := []string{caller.AddTarget(t, receiver.Target())}
+	first, second := seen.password("the first password"), seen.password("the second password")
+	caller.AwaitTask(t, harness.OK[wire.Changed](t, post("/v1/passwords/reset", wire.ResetRequest{UserID: "alice", NewPassword: first, Targets: targets})).Task.TaskID)
+	receiver.Always(http.StatusBadRequest)
+	caller.AwaitTask(t, harness.OK[wire.Changed](t, post("/v1/passwords/change", wire.ChangeRequest{UserID: "alice", OldPassword: first, NewPassword: second})).Task.TaskID)
+	for _, message := range receiver.Await(t, 2) {
+		hash := message.Delta.NewHash
+		seen.note("a hash", hash[strings.LastIndex(hash, "$")+1:])
+	}
+	post("/v1/passwords/verify", wire.VerifyPasswordRequest{UserID: "alice", Password: second}).Want(t, harness.Success)
+	post("/v1/passwords/verify", wire.VerifyPasswordRequest{UserID: "alice", Password: seen.password("the secnod password")}).Want(t, problem.Mismatch)
+	post("/v1/passwords/reset", `{"userId": "alice", "newPassword": "`+seen.password("in a broken request")+`"`).Want(t, problem.InvalidRequest)
+
+	fastHash := func(password string) string {
+		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(seen.password(password))))
+	}
+	post("/v1/passwords/import", wire.ImportPasswordRequest{UserID: "bob", Hash: fastHash("an imported password")}).Want(t, harness.Success)
+	source := harness.OK[wire.Source](t, caller.Put("/v1/sources/terminal", wire.SourceRequest{Users: []string{"*"}}))
+	seen.note("a source's secret", strings.TrimPrefix(source.Secret, "whsec_"))
+	delta := wire.Delta{UserID: "bob", OldHash: new(fastHash("an imported password")), NewHash: fastHash("set on a terminal"), Timestamp: time.Now().Unix(), Operator: "user"}
+	caller.SendDelta(t, source, "first", delta).Want(t, harness.Success)
+	delta.OldHash, delta.NewHash = new(fastHash("never the password")), fastHash("refused from a terminal")
+	caller.SendDelta(t, source, "second", delta).Want(t, problem.OldHashMismatch)
+}

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// settled waits for a task, and checks its status, or its reason if it is FAILED.
+func settled(t *testing.T, c harness.Client, task wire.Task, want string) wire.Task {
+	t.Helper()
+	if task = c.AwaitTask(t, task.TaskID); string(task.Status) != want && string(task.Reason) != want {
+		t.Fatalf("want %s, got %+v", want, task)
+	}
+	return task
+}
+
+func retryTask(t *testing.T, c harness.Client, task wire.Task, force bool) wire.Task {
+	t.Helper()
+	return harness.OK[wire.Task](t, c.Post("/v1/tasks/"+task.TaskID+"/retry", wire.RetryRequest{Force: force}))
+}
+
+func TestAFailingTargetGetsItsAttemptsAndAnOperatorsRetryRecovers(t *testing.T) {
+	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
+		for _, c := range []struct {
+			status, attempts int
+			reason           string
+		}{
+			{http.StatusServiceUnavailable, 4, "retries_exhausted"},
+			{http.StatusBadRequest, 1, "rejected"},
+			{http.StatusConflict, 1, "conflict"},
+		} {
+			receiver := harness.NewReceiver(t)
+			receiver.Always(c.status)
+			target := d.AddTarget(t, receiver.Target())
+			task := settled(t, d.Client, resetPassword(t, d.Client, harness.Name("user"), "the password", target), c.reason)
+			sent := receiver.Messages()
+			if len(sent) != c.attempts || sent[0].ID != sent[len(sent)-1].ID || !task.Open {
+				t.Fatalf("%d: %d attempts at %+v", c.status, len(sent), task)
+			}
+			harness.Eventually(t, "the failure is listed, and logged as an error", func() bool {
+				listed := harness.OK[wire.TaskList](t, d.Get("/v1/tasks?status=FAILED&open=true&target="+target))
+				return len(listed.Tasks) == 1 && slices.ContainsFunc(strings.Split(d.Log(), "\n"), func(line string) bool {
+					return strings.Contains(line, `"level":"ERROR"`) && strings.Contains(line, task.TaskID)
+				})
+			})
+
+			receiver.Always(http.StatusOK)
+			settled(t, d.Client, retryTask(t, d.Client, task, false), "COMMITTED")
+			if again := receiver.Messages()[c.attempts]; again.ID == sent[0].ID {
+				t.Errorf("the operator's retry kept the message ID %s", again.ID)
+			}
+			d.Post("/v1/tasks/"+task.TaskID+"/cancel", nil).Want(t, problem.InvalidState)
+		}
+	})
+}
+
+func TestADeliveryCutShortByACrashDoesNotStayInFlight(t *testing.T) {
+	harness.EachKind(t, func(t *testing.T, kind harness.Kind) {
+		// The only process of a SQLite node resumes at once. Others wait for the deadline.
+		flags := []string{"--inflight-timeout=6s", "--max-retries=0"}
+		if kind == harness.SQLite {
+			flags = []string{"--inflight-timeout=5m"}
+		}
+		d, receiver := harness.Deploy(t, kind, flags...), harness.NewReceiver(t)
+		receiver.Answer(func(m harness.Message) int {
+			<-m.Gone
+			return harness.HangUp
+		})
+		target := d.AddTarget(t, receiver.Target())
+		resetPassword(t, d.Client, "alice", "the password", target)
+		receiver.Await(t, 1)
+		for _, node := range d.Nodes {
+			node.Kill()
+		}
+		receiver.Always(http.StatusOK)
+		node := d.Nodes[0]
+		// The dead nodes' long polls would hide the retry's message until the sweeper repeats it.
+		node.Flags = append(node.Flags, "--queue=")
+		node.Restart(t)
+
+		task, event := *passwordStatus(t, node.Client, "alice").Task, "resumed"
+		if kind != harness.SQLite {
+			task, event = retryTask(t, node.Client, settled(t, node.Client, task, "timeout"), false), "timed_out"
+		}
+		if task = settled(t, node.Client, task, "COMMITTED"); task.Events[2].Event != event {
+			t.Errorf("want %s after the claim, got %+v", event, task.Events)
+		}
+	})
+}
+
+func TestTaskQueriesAreReadStrictly(t *testing.T) {
+	d := harness.Shared(t, harness.SQLite)
+	task := resetPassword(t, d.Client, harness.Name("user"), "the password")
+	for query, cause := range map[string]string{
+		"?state=FAILED": "state", "?status=failed": "status", "?open=maybe": "open", "?limit=0": "limit", "?limit=1&limit=2": "limit",
+		"?cursor=x": "cursor", "?target=No%20Name": "target", "?status=%zz": "query string",
+		"/" + task.TaskID + "?wait=21": "wait", "/" + task.TaskID + "?wait=soon": "wait",
+	} {
+		if reply := d.Get("/v1/tasks"+query).Want(t, problem.InvalidRequest); !strings.Contains(reply.Problem.Detail, cause) {
+			t.Errorf("%s does not name %s", reply, cause)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package sim
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/password/task"
+	"github.com/lockstep/lockstep/shared/storage/store"
+)
+
+// ledger is what a node has committed. It is taken from the writes themselves,
+// since reading a task through the product would time it out in the sweeper's place.
+type ledger struct {
+	records map[string]*password.Record
+	// versions are each user's changes, in order.
+	versions map[string][]version
+	tasks    map[string]*synctask.Task
+}
+
+type version struct {
+	password.Entry
+	hash string
+}
+
+func newLedger() ledger {
+	return ledger{records: map[string]*password.Record{ann: {}, bob: {}}, versions: map[string][]version{}, tasks: map[string]*synctask.Task{}}
+}
+
+var userAt = map[store.Key]string{
+	{Partition: "pwd#" + store.Digest(ann), Sort: "record"}: ann,
+	{Partition: "pwd#" + store.Digest(bob), Sort: "record"}: bob,
+}
+
+// observe judges one commit. The caller holds mu.
+func (n *node) observe(writes []store.Write) {
+	for _, write := range writes {
+		for _, secret := range []string{passwordPrefix, "sha256:", saltedPrefix, "{SSHA}"} {
+			if bytes.Contains(write.Data, []byte(secret)) {
+				n.broke("sealed", "%s holds %q in clear", write.Key.Partition, secret)
+			}
+		}
+		if user, ok := userAt[write.Key]; ok {
+			n.observeRecord(user, decode[password.Record](n, write))
+		} else if strings.HasPrefix(write.Key.Partition, "task#") {
+			n.observeTask(decode[synctask.Task](n, write))
+		}
+	}
+	for _, task := range n.tasks {
+		if task.Open && task.ID != n.records[task.UserID].TaskID {
+			n.broke("monotonic", "on %s, version %d's task is open beside a later change", n.name, task.Version)
+		}
+	}
+}
+
+func decode[T any](n *node, write store.Write) *T {
+	value := new(T)
+	item, err := n.db.Open(write.Record)
+	if err == nil {
+		err = json.Unmarshal(item.Body, value)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (n *node) observeRecord(user string, record *password.Record) {
+	before := n.records[user]
+	n.records[user] = record
+	if record.Version == before.Version && (record.Hash == before.Hash || record.Deleted()) {
+		return
+	}
+	if record.Version <= before.Version {
+		n.broke("monotonic", "on %s, %s's version %d follows %d", n.name, user, record.Version, before.Version)
+		return
+	}
+	change := record.History[0]
+	n.note("change", "%s: %s's version %d, %+v, chain %.6s", n.name, user, change.Version, change.Origin, record.IDs())
+	// Each request has a key name of its own.
+	if slices.ContainsFunc(n.versions[user], func(v version) bool { return v.DeltaID == change.DeltaID || v.Key != "" && v.Key == change.Key }) {
+		n.broke("one effect", "on %s, %s's change by %+v was applied twice", n.name, user, change.Origin)
+	}
+	if sent, ok := n.origins[change.DeltaID]; ok && change.Version < sent {
+		n.broke("monotonic", "on %s, %s's version %d is below the %d that it was made with", n.name, user, change.Version, sent)
+	} else if change.Source == "" {
+		n.origins[change.DeltaID] = change.Version
+	}
+	n.versions[user] = append(n.versions[user], version{change, record.Hash})
+}
+
+func (n *node) observeTask(task *synctask.Task) {
+	before, known := n.tasks[task.ID]
+	n.tasks[task.ID] = task
+	if known && !before.Open {
+		n.broke("one effect", "on %s, version %d's task changed after it was closed", n.name, task.Version)
+	}
+	if last := task.Events[len(task.Events)-1]; !known || !reflect.DeepEqual(last, before.Events[len(before.Events)-1]) {
+		seen := 0
+		if known {
+			seen = min(len(before.Events), len(task.Events)-1)
+		}
+		for _, event := range task.Events[seen:] {
+			n.note(event.Name, "%s: %s's version %d, %s", n.name, task.UserID, task.Version, outcomes{task})
+		}
+	}
+}
+
+// outcomes spells out a task's deliveries, but only if a trace prints it.
+type outcomes struct{ task *synctask.Task }
+
+func (o outcomes) String() string {
+	var text strings.Builder
+	for _, d := range o.task.Deliveries {
+		text.WriteString(strings.TrimSpace(d.Target+" "+string(d.Status)+" "+string(d.Reason)) + "; ")
+	}
+	return text.String()
+}
+
+// change returns the user's change of this version, or the zero value. The caller holds mu.
+func (n *node) change(user string, number int64) version {
+	if i := slices.IndexFunc(n.versions[user], func(v version) bool { return v.Version == number }); i >= 0 {
+		return n.versions[user][i]
+	}
+	return version{}
+}
+
+// latestTask returns nil if the user has none. The caller holds mu.
+func (n *node) latestTask(user string) *synctask.Task { return n.tasks[n.records[user].TaskID] }
+
+// moving returns a task that has not ended. The caller holds mu.
+func (n *node) moving() *synctask.Task {
+	for _, user := range []string{ann, bob} {
+		if task := n.latestTask(user); task != nil && (task.Status == wire.Pending || task.Status == wire.InFlight) {
+			return task
+		}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+// Package mutation shows that the simulation can fail. Each case builds it against
+// a copy of one product file with a safeguard cut out, and expects the violation.
+package mutation
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/infra/test/testenv"
+)
+
+var mutations = []struct {
+	without, file, cut, paste string
+	// broken matches the promises that the report may name.
+	broken string
+}{
+	{
+		without: "the fence", file: "shared/password/record/fence.go", broken: "monotonic|no blind overwrite",
+		cut: "switch {\n\tcase held.Version > version:", paste: "switch {\n\tcase true:\n\tcase held.Version > version:",
+	},
+	{
+		without: "the idempotency lookup", file: "shared/storage/idempotency/idempotency.go", broken: "one effect|no false refusal",
+		cut: "return first, found && ", paste: "return first, false && found && ",
+	},
+	{
+		without: "the claim check", file: "shared/password/task/task.go", broken: "monotonic|one effect",
+		cut: "return t.Status == wire.InFlight && t.Claim == claim && !overdue(t, now)", paste: "return true",
+	},
+	{
+		without: "the sweeper", file: "shared/password/sweeper.go", broken: "settles",
+		cut: "s.nudge(ctx, entries, inTime, sweepTask)", paste: "nil",
+	},
+	{
+		without: "the fast-forward rule", file: "shared/password/record/chain.go", broken: "settles|one effect|durable",
+		cut: "if slices.Contains(in.Ancestors, r.Chain[0].ID) ||", paste: "if true ||",
+	},
+}
+
+func TestTheSimulationNoticesAMissingSafeguard(t *testing.T) {
+	testenv.Require(t, "a rebuild of the simulation for each case")
+	root := testenv.Root(t)
+	for _, m := range mutations {
+		t.Run("without "+m.without, func(t *testing.T) {
+			original := filepath.Join(root, m.file)
+			source, err := os.ReadFile(original)
+			if err != nil || strings.Count(string(source), m.cut) != 1 {
+				t.Fatalf("%s must hold %q once (%v)", m.file, m.cut, err)
+			}
+			mutant := write(t, []byte(strings.Replace(string(source), m.cut, m.paste, 1)))
+			overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: mutant}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			run := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", write(t, overlay), "./infra/test/sim", "-run", "TestPromises", "-seeds", "2000")
+			run.Dir = root
+			output, _ := run.CombinedOutput()
+			report := regexp.MustCompile(`seed \d+ broke "(` + m.broken + `)".*`).Find(output)
+			if report == nil {
+				t.Fatalf("want a violation of %q, got:\n%s", m.broken, output)
+			}
+			t.Logf("%s", report)
+		})
+	}
+}
+
+func write(t *testing.T, content []byte) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}

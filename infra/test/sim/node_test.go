@@ -1,0 +1,156 @@
+package sim
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/token"
+)
+
+// node is one deployment: a store, and the processes that share it.
+type node struct {
+	*world
+	metrics.Discard
+	name string
+	// embedded is a terminal: one process, whose store and queue die with it.
+	embedded bool
+	// db reaches the store without faults, for setting up and for judging.
+	db      *txn.DB
+	peers   map[string]*node
+	systems map[string]*system
+
+	processes    []*process
+	deadLetters  []queue.Message
+	openFailures int
+	ledger
+}
+
+func (w *world) newNode(name string, processes int) *node {
+	ring, err := keyring.Parse(keyring.Generate())
+	if err != nil {
+		panic(err)
+	}
+	n := &node{
+		world: w, name: name, embedded: processes == 1, db: &txn.DB{Store: &memstore.Store{}, Keyring: ring},
+		peers: map[string]*node{}, systems: map[string]*system{}, ledger: newLedger(),
+	}
+	for i := range processes {
+		n.processes = append(n.processes, n.newProcess(i))
+	}
+	return n
+}
+
+// OpenFailures is the level that the alarm watches.
+func (n *node) OpenFailures(count int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.openFailures = count
+}
+
+func (n *node) anyProcess(label string) *process {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return oneOf(n.dice(label), n.processes...)
+}
+
+// process is the product, wired to parts that fail.
+type process struct {
+	*node
+	label     string
+	dead      atomic.Bool
+	tokens    token.Service
+	passwords *passwordsync.Service
+	worker    passwordsync.Worker
+}
+
+func (n *node) newProcess(slot int) *process {
+	p := &process{node: n, label: fmt.Sprint(n.name, slot)}
+	skew := upTo(n.dice(p.label), 2*n.maxSkew+1) - n.maxSkew
+	db := &txn.DB{Store: faultyStore{p}, Keyring: n.db.Keyring, Clock: func() time.Time {
+		if n.calm.Load() {
+			return time.Now()
+		}
+		return time.Now().Add(skew)
+	}}
+	p.tokens = token.Service{DB: db}
+	p.passwords = &passwordsync.Service{
+		DB: db, Hasher: n.hasher, Queue: faultyQueue{p}, Log: slog.New(slog.DiscardHandler), Metrics: n, Settings: passwordsync.DefaultSettings(),
+	}
+	p.worker = passwordsync.Worker{Service: p.passwords, Targets: p, DeadLetters: deadLetterQueue{p}}
+	return p
+}
+
+// reach is world.call for a process, which does nothing more once it is dead.
+func (p *process) reach(label string, weight float64, effect func() error) error {
+	if p.dead.Load() {
+		return errFault
+	}
+	return p.call(p.label+label, weight, effect)
+}
+
+// crash replaces a process. What it has already sent may still arrive.
+func (n *node) crash() {
+	slot := n.dice("crash").IntN(len(n.processes))
+	next := n.newProcess(slot)
+	n.mu.Lock()
+	n.note("crash", "%s", next.label)
+	n.processes[slot].dead.Store(true)
+	n.mu.Unlock()
+	// A server that fails to recover does not start, and is started again.
+	for n.embedded && next.passwords.Recover(context.Background()) != nil {
+		next.dead.Store(true)
+		next = n.newProcess(slot)
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.processes[slot] = next
+}
+
+// sweep starts each sweep on time, so slow ones overlap as they do on a schedule.
+func (n *node) sweep() {
+	for dice := n.dice("sweeper " + n.name); n.sleep(20*time.Second + upTo(dice, 10*time.Second)); {
+		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Sweep(context.Background()) })
+	}
+}
+
+// quickHasher writes hashes in the shapes of real ones. Unsalted, it gives the
+// same hash when a password returns, which is the hard case for a fence.
+type quickHasher struct{ salted bool }
+
+const saltedPrefix = "$argon2id$v=19$m=8,t=1,p=1$"
+
+func sha(password string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(password))) }
+
+func withSalt(salt, password string) string {
+	key := sha256.Sum256([]byte(salt + password))
+	return saltedPrefix + salt + "$" + base64.RawStdEncoding.EncodeToString(key[:])
+}
+
+func (quickHasher) Admit(context.Context, bool) (func(), error) { return func() {}, nil }
+
+func (quickHasher) Costly(string) bool { return false }
+
+func (h quickHasher) Hash(_ context.Context, password string) (string, error) {
+	if h.salted {
+		return withSalt(rand.Text()[:16], password), nil
+	}
+	return sha(password), nil
+}
+
+func (quickHasher) Check(_ context.Context, hash, guess string) (bool, string, error) {
+	salt, _, _ := strings.Cut(strings.TrimPrefix(hash, saltedPrefix), "$")
+	return hash == sha(guess) || hash == withSalt(salt, guess), sha(guess), nil
+}

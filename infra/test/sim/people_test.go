@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/task"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+)
+
+const (
+	// ann changes her password on any node, and bob only on a kiosk that sends plain deltas.
+	ann = "ann"
+	bob = "bob"
+
+	passwordPrefix = "correct horse "
+)
+
+// ask is a careful client: it repeats a request under one idempotency key until
+// it has an answer. Sometimes it has given up on an attempt that is still running.
+func ask[A any](n *node, intent string, request func(context.Context, *process) (A, error)) (A, error) {
+	attempt := func() (A, error) {
+		ctx := idempotency.WithKey(context.Background(), &idempotency.Key{Owner: "client", Value: intent, Route: "route"})
+		return request(ctx, n.anyProcess(intent))
+	}
+	for dice := n.dice(intent); ; {
+		if n.unlucky(dice, 12, "abandoned request") {
+			n.after(upTo(dice, oneOf(dice, 10*time.Millisecond, 10*time.Second)), func() { _, _ = attempt() })
+		}
+		answer, err := attempt()
+		if problem.CodeOf(err) != problem.Unavailable && !n.unlucky(dice, 8, "lost answer") {
+			return answer, err
+		}
+		if !n.sleep(upTo(dice, 2*time.Second)) {
+			return answer, errFault
+		}
+	}
+}
+
+func (n *node) reset(intent, password string) {
+	changed, err := ask(n, intent, func(ctx context.Context, p *process) (wire.Changed, error) {
+		return p.passwords.Reset(ctx, intent, wire.ResetRequest{UserID: ann, NewPassword: passwordPrefix + password})
+	})
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err != nil {
+		n.broke("settles", "%s was never answered: %v", intent, err)
+	} else if n.change(ann, changed.Version).Key != intent {
+		n.broke("durable", "%s was answered with version %d, which is not its own", intent, changed.Version)
+	}
+}
+
+// kiosk sends bob's changes to a server in order, each until it is confirmed.
+func (n *node) kiosk(passwords []string) {
+	dice, old := n.dice("kiosk "+n.name), ""
+	for i, password := range passwords {
+		id := fmt.Sprint("kiosk", i)
+		delta := wire.Delta{UserID: bob, OldHash: new(old), NewHash: sha(password), Timestamp: n.began.Unix(), Operator: "user"}
+		time.Sleep(upTo(dice, oneOf(dice, 20*time.Millisecond, 30*time.Second)))
+		_, err := ask(n, id, func(context.Context, *process) (wire.DeltaApplied, error) { return n.receive("kiosk", id, delta) })
+		n.expect(err == nil, "no false refusal", "%s refused the kiosk's change %d: %v", n.name, i, err)
+		old = delta.NewHash
+	}
+}
+
+// retry is an operator's retry of ann's task, if it has failed.
+func (n *node) retry(intent string, force bool) {
+	n.mu.Lock()
+	task := n.latestTask(ann)
+	failed := task != nil && task.NeedsPerson()
+	if failed && force {
+		for _, sys := range n.systems {
+			sys.forces++
+		}
+	}
+	n.mu.Unlock()
+	if failed {
+		n.move(intent, task, func(ctx context.Context, p *process) (wire.Task, error) {
+			return p.passwords.Retry(ctx, intent, task.ID, wire.RetryRequest{Force: force})
+		})
+	}
+}
+
+func (n *node) cancel(intent string) {
+	n.mu.Lock()
+	task := n.latestTask(ann)
+	n.mu.Unlock()
+	if task != nil && task.Open {
+		n.move(intent, task, func(ctx context.Context, p *process) (wire.Task, error) {
+			return p.passwords.Cancel(ctx, intent, task.ID)
+		})
+	}
+}
+
+func (n *node) move(intent string, task *synctask.Task, request func(context.Context, *process) (wire.Task, error)) {
+	_, err := ask(n, intent, request)
+	n.expect(err == nil || problem.CodeOf(err) == problem.InvalidState, "settles", "%s on version %d: %v", intent, task.Version, err)
+}
+
+func (n *node) deleteAnn(intent string) {
+	_, _ = ask(n, intent, func(ctx context.Context, p *process) (wire.Empty, error) {
+		return p.passwords.Delete(ctx, wire.UserRequest{UserID: ann})
+	})
+}
+
+// redrive keeps the letters, so that the next redrive repeats them.
+func (n *node) redrive(intent string) {
+	n.mu.Lock()
+	letters := slices.Clone(n.deadLetters)
+	n.mu.Unlock()
+	for _, letter := range letters {
+		time.Sleep(upTo(n.dice(intent), time.Millisecond))
+		n.anyProcess(intent).enqueue(letter)
+	}
+}
+
+// changeDirectly is an administrator who goes around Lockstep.
+func (n *node) changeDirectly(intent string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.systems) > 0 {
+		name := oneOf(n.dice(intent), slices.Sorted(maps.Keys(n.systems))...)
+		n.systems[name].held.Mark, n.systems[name].foreign = intent, true
+		n.note("direct change", "on %s's %s", n.name, name)
+	}
+}

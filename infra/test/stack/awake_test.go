@@ -1,0 +1,79 @@
+package stack
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+)
+
+// wakeUps returns the daily event of each function that can join a VPC, by its name.
+func wakeUps(t *testing.T) map[string][]byte {
+	template, events := readTemplate(t), map[string][]byte{}
+	for _, function := range template.Functions {
+		var definition struct {
+			VpcConfig any
+			Events    map[string]struct {
+				Type       string
+				Properties struct{ ScheduleExpression, Input string }
+			}
+		}
+		must(t, template.Decode(&definition, "Resources", function.ID, "Properties"))
+		if definition.VpcConfig == nil {
+			continue
+		}
+		schedule := definition.Events["KeepAwake"]
+		if schedule.Type != "ScheduleV2" || schedule.Properties.ScheduleExpression != "rate(1 day)" {
+			t.Fatalf("%s would go inactive in a VPC: its KeepAwake is %+v", function.ID, schedule)
+		}
+		events[function.Name] = []byte(schedule.Properties.Input)
+	}
+	if len(events) == 0 {
+		t.Fatal("no function joins a VPC")
+	}
+	return events
+}
+
+func TestEachFunctionInAVPCIsWokenDailyWithItsSample(t *testing.T) {
+	for name, event := range wakeUps(t) {
+		if sample := bytes.TrimSpace(readSample(t, name+"/keep-awake")); !bytes.Equal(event, sample) {
+			t.Errorf("%s gets %s, and its sample is %s", name, event, sample)
+		}
+	}
+}
+
+// The first wake-up comes as a stack is created, when a restore needs its table empty.
+func TestAWakeUpHasNoEffect(t *testing.T) {
+	testenv.Require(t, "MiniStack and the Lambda emulator")
+	t.Parallel()
+	ctx, s := t.Context(), newBareStack(t)
+	records := func() int32 {
+		all, err := s.servers.DynamoDB.Scan(ctx, &dynamodb.ScanInput{TableName: new(s.variables["LOCKSTEP_TABLE"])})
+		must(t, err)
+		return all.Count
+	}
+	for name, event := range wakeUps(t) {
+		s.Functions[name] = s.start(name)
+		for _, start := range []string{"cold", "warm"} {
+			if _, err := s.Functions[name].Invoke(ctx, event); err != nil {
+				t.Errorf("%s, %s: %v", name, start, err)
+			}
+		}
+		eventually(t, "the emulator has reported both invocations", func() bool { return len(s.printed(name, "REPORT ")) == 2 })
+		if lines := slices.Concat(s.printed(name, `"_aws"`), s.printed(name, `"level"`)); len(lines) > 0 {
+			t.Errorf("%s printed %q", name, lines)
+		}
+	}
+	if count := records(); count > 0 {
+		t.Errorf("the wake-ups wrote %d records to a new table", count)
+	}
+
+	must(t, emulator.Activate(ctx, s.Functions["admin"].Invoke))
+	if records() == 0 {
+		t.Error("after a wake-up, the first request did not activate the stack")
+	}
+}

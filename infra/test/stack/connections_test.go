@@ -1,0 +1,136 @@
+package stack
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// slowPostgres stands before a server, counts connections, and holds each commit for 2 s.
+type slowPostgres struct {
+	address string
+	// sessions are the logins as Lockstep's own role, whether still open or not.
+	open, sessions, commits atomic.Int32
+}
+
+func newSlowPostgres(t *testing.T, port int) *slowPostgres {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	p := &slowPostgres{address: listener.Addr().String()}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			p.open.Add(1)
+			go p.relay(client, "127.0.0.1:"+strconv.Itoa(port))
+		}
+	}()
+	return p
+}
+
+func (p *slowPostgres) relay(client net.Conn, address string) {
+	defer p.open.Add(-1)
+	defer client.Close()
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	go func() { _, _ = io.Copy(client, server) }()
+	for buffer := make([]byte, 1<<16); ; {
+		n, err := client.Read(buffer)
+		switch {
+		case err != nil:
+			return
+		case bytes.Contains(buffer[:n], []byte("user\x00lockstep\x00")):
+			p.sessions.Add(1)
+		case bytes.Contains(buffer[:n], []byte("COMMIT\x00")):
+			p.commits.Add(1)
+			time.Sleep(2 * time.Second)
+		}
+		_, _ = server.Write(buffer[:n])
+	}
+}
+
+// wantNoneOpen allows for the relay's lag, but not for a driver's idle timer.
+func (p *slowPostgres) wantNoneOpen(t *testing.T, after string) {
+	t.Helper()
+	for deadline := time.Now().Add(10 * time.Second); p.open.Load() > 0; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d connections are open after %s", p.open.Load(), after)
+		}
+	}
+}
+
+func TestFunctionsHoldFewConnectionsAndNoneBetweenInvocations(t *testing.T) {
+	testenv.Require(t, "MiniStack, the Lambda emulator and PostgreSQL")
+	t.Parallel()
+	const maxSessions = 4 // As docs/aws.md says.
+	var trigger struct{ BatchSize int }
+	must(t, readTemplate(t).Decode(&trigger, "Resources", "SyncWorkerFunction", "Properties", "Events", "Tasks", "Properties"))
+
+	ctx, s, server := t.Context(), newBareStack(t), testenv.StartPostgres(t)
+	superuser, err := pgx.Connect(ctx, server.URL("postgres"))
+	must(t, err)
+	defer superuser.Close(ctx)
+	_, err = superuser.Exec(ctx, "CREATE ROLE lockstep LOGIN CREATEROLE PASSWORD '"+sampleSecret+"'; SET ROLE lockstep")
+	must(t, err)
+	database := newSlowPostgres(t, server.Port)
+	for _, name := range []string{"admin", "password", "sync-worker"} {
+		s.Functions[name] = s.start(name, allowLocal)
+	}
+	r := &replay{t: t, deployment: s.deployment}
+	r.call("admin/target-put", http.StatusOK, "webhook", "postgres", sampleTargetURL,
+		"postgres://lockstep@"+database.address+`?sslmode=disable`,
+		`\"secret\"`, `\"default\": true, \"accounts\": [\"user*\"], \"secret\"`)
+
+	tasks := make([]string, trigger.BatchSize)
+	for i := range tasks {
+		user := fmt.Sprint("user", i)
+		_, err = superuser.Exec(ctx, "CREATE ROLE "+user+" LOGIN PASSWORD 'initial'")
+		must(t, err)
+		tasks[i] = decode[wire.Changed](t, r.call("password/reset", http.StatusAccepted, "alice", user)).Task.TaskID
+	}
+	// One receive is enough unless this machine is very busy. The queue allows 20.
+	for receives := 1; len(tasks) > 0; receives++ {
+		if receives > 2 {
+			t.Fatalf("%d tasks for a slow target are left after two receives", len(tasks))
+		}
+		must(t, s.servers.Poll(ctx, s.queue, s.Functions["sync-worker"].Invoke))
+		sessions := database.sessions.Swap(0)
+		if sessions == 0 || sessions > maxSessions {
+			t.Errorf("the worker logged in %d times for one batch, want 1 to %d", sessions, maxSessions)
+		}
+		database.wantNoneOpen(t, "a batch")
+		tasks = slices.DeleteFunc(tasks, func(id string) bool {
+			return decode[wire.Task](t, r.call("admin/task-get", http.StatusOK, sampleTask, id, "wait=20", "")).Status == wire.Committed
+		})
+		t.Logf("receive %d: %d logins, %d tasks left", receives, sessions, len(tasks))
+	}
+	if commits := int(database.commits.Load()); commits < trigger.BatchSize {
+		t.Errorf("only %d commits were slowed", commits)
+	}
+
+	for _, sample := range []string{"admin/target-check", "admin/audit"} {
+		r.call(sample, http.StatusOK, "alice", "user0")
+		if database.sessions.Swap(0) == 0 {
+			t.Errorf("%s did not log in", sample)
+		}
+		database.wantNoneOpen(t, sample)
+	}
+}

@@ -1,0 +1,124 @@
+package stack
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
+	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/client"
+)
+
+// patience covers a tick of the one-minute schedule on a busy machine.
+const patience = 4 * time.Minute
+
+// deployment is the stack, with everything that its functions printed and asked of AWS.
+type deployment struct {
+	*lambdalocal.Stack
+	aws      *testenv.AWSServer
+	calls    *recorder
+	receiver *receiver
+	url      string
+	client   *client.Client
+
+	mu   sync.Mutex
+	logs map[string][]string
+}
+
+func deploy(t *testing.T) *deployment {
+	d := &deployment{aws: testenv.StartAWS(t), logs: map[string][]string{}, receiver: newReceiver(t)}
+	d.calls = newRecorder(t, d.aws.Endpoint)
+	var err error
+	d.Stack, err = lambdalocal.Deploy(t.Context(), lambdalocal.Options{
+		MiniStack: d.aws.Endpoint, Template: inRepository(t, "template.yaml"),
+		Emulator: testenv.Program(t, "aws-lambda-rie"), Functions: builtFunctions(t),
+		Parameters:        map[string]string{"MaxRetries": "1", "RetryDelaySeconds": "1", "InFlightTimeoutSeconds": "15"},
+		AllowLocalTargets: true, Endpoint: d.calls.endpoint, Log: d.log,
+	})
+	must(t, err)
+	gateway := httptest.NewServer(d.API)
+	t.Cleanup(func() {
+		gateway.Close()
+		d.Close()
+		for name := range d.Functions {
+			if failures := d.printed(name, `"level":"ERROR"`); t.Failed() && len(failures) > 0 {
+				t.Logf("%s:\n%s", name, strings.Join(failures, "\n"))
+			}
+		}
+	})
+	d.url = gateway.URL
+	d.client, err = client.New(d.url, events.AdminKey, client.WithHTTPClient(&http.Client{Timeout: patience}))
+	must(t, err)
+	return d
+}
+
+func (d *deployment) log(function, line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.logs[function] = append(d.logs[function], line)
+}
+
+// printed returns a function's lines that contain some text.
+func (d *deployment) printed(function, text string) (lines []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, line := range d.logs[function] {
+		if strings.Contains(line, text) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+var functionsFolder testenv.Shared[string]
+
+// builtFunctions returns the folder that `make functions` fills.
+func builtFunctions(t testing.TB) string {
+	return functionsFolder.Get(t, func(t testing.TB) string {
+		testenv.DependOnSources(t, "functions", "shared", "infra/tools/make", "go.mod")
+		run(t, exec.CommandContext(t.Context(), "make", "-C", testenv.Root(t), "functions"))
+		return inRepository(t, "bin/functions")
+	})
+}
+
+func readTemplate(t *testing.T) *samtemplate.Template {
+	t.Helper()
+	template, err := samtemplate.Read(inRepository(t, "template.yaml"))
+	must(t, err)
+	return template
+}
+
+func inRepository(t testing.TB, path string) string { return filepath.Join(testenv.Root(t), path) }
+
+func run(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+	return string(output)
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,115 @@
+package stack
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// call is one thing that IAM would have to allow.
+type call struct {
+	function, action string
+	// resource is a table's name, a queue's URL or a secret's ID.
+	resource, index string
+	// key is the partition key, for a call on the table itself.
+	key string
+}
+
+// recorder stands between each function and MiniStack, which does not enforce IAM.
+type recorder struct {
+	t     *testing.T
+	proxy *httputil.ReverseProxy
+	// loseSends makes SQS refuse what the password function sends.
+	loseSends atomic.Bool
+
+	mu    sync.Mutex
+	calls map[call]bool
+}
+
+func newRecorder(t *testing.T, miniStack string) *recorder {
+	target, err := url.Parse(miniStack)
+	must(t, err)
+	return &recorder{t: t, calls: map[call]bool{}, proxy: &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}}
+}
+
+func (r *recorder) endpoint(function string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		operation := request.Header.Get("X-Amz-Target")
+		calls, err := callsOf(function, operation, body)
+		if err != nil {
+			r.t.Errorf("%s called %q: %v", function, operation, err)
+		}
+		r.mu.Lock()
+		for _, c := range calls {
+			r.calls[c] = true
+		}
+		r.mu.Unlock()
+		if function == "password" && strings.HasPrefix(operation, "AmazonSQS") && r.loseSends.Load() {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		r.proxy.ServeHTTP(w, request)
+	}))
+	r.t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (r *recorder) all() []call {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.calls))
+}
+
+type attributes map[string]struct{ S string }
+
+// request has the fields of any operation that IAM looks at.
+type request struct {
+	TableName, IndexName, QueueURL, SecretID string
+	Key, Item, ExpressionAttributeValues     attributes
+	TransactItems                            []map[string]request
+}
+
+var (
+	services = map[string]string{"DynamoDB_20120810": "dynamodb", "AmazonSQS": "sqs", "secretsmanager": "secretsmanager"}
+	// actions are the operations, and parts of a transaction, that IAM knows by another name.
+	actions = map[string]string{
+		"SendMessageBatch": "SendMessage",
+		"Put":              "PutItem", "Delete": "DeleteItem", "Update": "UpdateItem", "ConditionCheck": "ConditionCheckItem",
+	}
+)
+
+func callsOf(function, target string, body []byte) ([]call, error) {
+	var whole request
+	if err := json.Unmarshal(body, &whole); err != nil {
+		return nil, err
+	}
+	service, operation, _ := strings.Cut(target, ".")
+	parts := whole.TransactItems
+	if len(parts) == 0 {
+		parts = []map[string]request{{operation: whole}}
+	}
+	var calls []call
+	for _, part := range parts {
+		for name, r := range part {
+			calls = append(calls, call{
+				function: function, action: services[service] + ":" + cmp.Or(actions[name], name),
+				resource: cmp.Or(r.TableName, r.QueueURL, r.SecretID), index: r.IndexName,
+				key: cmp.Or(r.Key["pk"].S, r.Item["pk"].S, r.ExpressionAttributeValues[":partition"].S),
+			})
+		}
+	}
+	return calls, nil
+}

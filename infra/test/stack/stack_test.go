@@ -1,0 +1,277 @@
+package stack
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	lambdaevents "github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/infra/upkeep/rotation"
+	"github.com/lockstep/lockstep/shared/client"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/keyring/awssecret"
+	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+)
+
+// TestStack is one story on one deployment. The last steps judge what the
+// functions did in all the earlier ones.
+func TestStack(t *testing.T) {
+	testenv.Require(t, "MiniStack and the Lambda emulator")
+	t.Parallel() // Most of its time is a wait for the real schedule.
+	d := deploy(t)
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"a new deployment says how to activate it", d.newDeploymentExplainsItself},
+		{"every sample event works", d.everySampleWorks},
+		{"a change reaches its target through the queue", d.changeIsCommitted},
+		{"a dead target leaves a dead letter whose redrive recovers it", d.deadLetterIsRedriven},
+		{"a poison message fails alone", d.poisonFailsAlone},
+		{"the schedule settles what a killed worker and a lost message left", d.scheduleSettlesTasks},
+		{"a burst on cold functions spends a code once", d.coldBurstSpendsOnce},
+		{"running functions follow a key rotation", d.functionsFollowRotation},
+		{"the access log is a vended log", d.accessLogIsVended},
+		{"the functions publish what the alarms watch", d.alarmsHaveTheirMetrics},
+		{"each role allows every call that its function made", d.policiesAllowEveryCall},
+		{"no role grants what its function never used", d.policiesGrantNothingUnused},
+	} {
+		if !t.Run(step.name, step.run) {
+			return
+		}
+	}
+}
+
+func (d *deployment) newDeploymentExplainsItself(t *testing.T) {
+	once, err := client.New(d.url, events.AdminKey, client.WithAttempts(1))
+	must(t, err)
+	request := wire.RefreshRequest{Subject: "early"}
+	if _, err := once.RefreshToken(t.Context(), request); client.CodeOf(err) != client.Unavailable || !strings.Contains(err.Error(), "GET /healthz") {
+		t.Fatalf("before the admin function's first start: %v", err)
+	}
+	must(t, d.client.Health(t.Context()))
+	_, err = once.RefreshToken(t.Context(), request)
+	must(t, err)
+}
+
+func (d *deployment) reset(t *testing.T, user string) string {
+	t.Helper()
+	changed, err := d.client.ResetPassword(t.Context(), wire.ResetRequest{UserID: user, NewPassword: "correct horse battery"})
+	must(t, err)
+	return changed.Task.TaskID
+}
+
+func (d *deployment) settled(t *testing.T, id string, status wire.Status, reason wire.Reason) wire.Task {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	task, err := d.client.WaitTask(ctx, id)
+	must(t, err)
+	if task.Status != status || task.Reason != reason {
+		t.Fatalf("want %s %s, got %+v", status, reason, task)
+	}
+	return task
+}
+
+func (d *deployment) changeIsCommitted(t *testing.T) {
+	ctx := t.Context()
+	_, err := d.client.PutTarget(ctx, "receiver", wire.TargetRequest{
+		TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: d.receiver.url, Default: true, TimeoutSeconds: new(20)},
+		Secret:         new(sampleSecret),
+	})
+	must(t, err)
+	d.settled(t, d.reset(t, "zoë"), wire.Committed, "")
+	if got := d.receiver.accepted("zoë"); !slices.Equal(got, []int64{1}) {
+		t.Errorf("the receiver took versions %v, want 1 once", got)
+	}
+
+	source, err := d.client.PutSource(ctx, "till", wire.SourceRequest{Users: []string{"*"}})
+	must(t, err)
+	delta := wire.Delta{UserID: "from-till", OldHash: new(""), NewHash: "sha256:" + strings.Repeat("a", 64), Timestamp: time.Now().Unix(), Operator: "user"}
+	_, err = d.client.SendDelta(ctx, "till", source.Secret, client.Message{ID: "first", Delta: delta})
+	must(t, err)
+	eventually(t, "the terminal's change is relayed", func() bool { return len(d.receiver.accepted("from-till")) == 1 })
+}
+
+func (d *deployment) deadLetterIsRedriven(t *testing.T) {
+	d.receiver.treat("dead", hangUp)
+	id := d.reset(t, "dead")
+	if task := d.settled(t, id, wire.Failed, wire.ReasonRetriesExhausted); task.Retries != 1 {
+		t.Errorf("the task had %d retries, and the stack's parameter allows 1", task.Retries)
+	}
+	d.receiver.treat("dead", accept)
+
+	// MiniStack lacks StartMessageMoveTask, so this moves the letters as that would.
+	queues, from := d.aws.SQS(), aws.String(d.Outputs["DeadLetterQueueUrl"])
+	eventually(t, "the task's dead letter is moved", func() (moved bool) {
+		letters, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: from, MaxNumberOfMessages: 10})
+		must(t, err)
+		for _, letter := range letters.Messages {
+			_, err := queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: aws.String(d.Outputs["QueueUrl"]), MessageBody: letter.Body})
+			must(t, err)
+			_, err = queues.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: from, ReceiptHandle: letter.ReceiptHandle})
+			must(t, err)
+			moved = moved || strings.Contains(*letter.Body, id)
+		}
+		return moved
+	})
+	eventually(t, "the receiver has the change", func() bool { return len(d.receiver.accepted("dead")) == 1 })
+	d.settled(t, id, wire.Committed, "")
+}
+
+func (d *deployment) resetAndLoseTheMessage(t *testing.T, user string) string {
+	t.Helper()
+	d.calls.loseSends.Store(true)
+	defer d.calls.loseSends.Store(false)
+	return d.reset(t, user)
+}
+
+func (d *deployment) poisonFailsAlone(t *testing.T) {
+	id := d.resetAndLoseTheMessage(t, "beside-poison")
+	batch, err := json.Marshal(lambdaevents.SQSEvent{Records: []lambdaevents.SQSMessage{
+		{MessageId: "poison", ReceiptHandle: "none", Body: "not JSON"},
+		{MessageId: "good", ReceiptHandle: "none", Body: fmt.Sprintf(`{"taskId": %q}`, id)},
+	}})
+	must(t, err)
+	answer, err := d.Functions["sync-worker"].Invoke(t.Context(), batch)
+	must(t, err)
+	failures := decode[lambdaevents.SQSEventResponse](t, answer).BatchItemFailures
+	if !slices.Equal(failures, []lambdaevents.SQSBatchItemFailure{{ItemIdentifier: "poison"}}) || len(d.receiver.accepted("beside-poison")) != 1 {
+		t.Errorf("the worker reported %v and delivered %v", failures, d.receiver.accepted("beside-poison"))
+	}
+}
+
+func (d *deployment) scheduleSettlesTasks(t *testing.T) {
+	d.receiver.treat("killed", hang)
+	killed := d.reset(t, "killed")
+	select {
+	case <-d.receiver.hanging:
+	case <-time.After(patience):
+		t.Fatal("the worker never called the receiver")
+	}
+	d.Functions["sync-worker"].Kill()
+	lost := d.resetAndLoseTheMessage(t, "lost")
+
+	// Reading an overdue task would fail it too, so only the sweeper's log is watched.
+	eventually(t, "the sweeper fails the killed worker's task", func() bool { return len(d.printed("sync-sweeper", killed)) > 0 })
+	d.settled(t, killed, wire.Failed, wire.ReasonTimeout)
+	d.settled(t, lost, wire.Committed, "")
+	eventually(t, "the sweeper counts the failure", func() bool { return len(d.printed("sync-sweeper", `"OpenFailedTasks":1}`)) > 0 })
+}
+
+func (d *deployment) coldBurstSpendsOnce(t *testing.T) {
+	once, err := client.New(d.url, events.AdminKey, client.WithAttempts(1), client.WithHTTPClient(&http.Client{Timeout: patience}))
+	must(t, err)
+	code, err := once.RefreshToken(t.Context(), wire.RefreshRequest{Subject: "burst"})
+	must(t, err)
+	d.Functions["token-verify"].Kill()
+
+	refusals := make([]error, 20)
+	var burst sync.WaitGroup
+	for i := range refusals {
+		burst.Go(func() {
+			_, refusals[i] = once.VerifyToken(t.Context(), wire.VerifyTokenRequest{Subject: "burst", Value: code.Value})
+		})
+	}
+	burst.Wait()
+	others := slices.DeleteFunc(refusals, func(err error) bool { return client.CodeOf(err) == client.Used })
+	if len(others) != 1 || others[0] != nil {
+		t.Errorf("want one success and the rest refused as used, got these beside the refusals: %v", others)
+	}
+}
+
+func (d *deployment) functionsFollowRotation(t *testing.T) {
+	ctx := t.Context()
+	before, err := d.client.RefreshToken(ctx, wire.RefreshRequest{Subject: "rotated"})
+	must(t, err)
+
+	secret := awssecret.Secret{Client: secretsmanager.NewFromConfig(d.aws.Config()), ID: d.Outputs["KeyringArn"]}
+	ring, err := keyring.Load(ctx, secret.Read)
+	must(t, err)
+	table := dynamo.New(d.aws.DynamoDB(), d.Outputs["TableName"])
+	rotator := rotation.Rotator{DB: &txn.DB{Store: table, Keyring: ring}, Scanner: table, Keeper: secret, Settle: func(context.Context) error {
+		time.Sleep(keyring.AgreementLasts) // No commit is under way, so this is the whole wait.
+		return nil
+	}}
+	added, err := rotator.Add(ctx)
+	must(t, err)
+	_, err = rotator.Reseal(ctx, func(rotation.Progress) {})
+	must(t, err)
+	must(t, rotator.Retire(ctx, "k1"))
+
+	starts := len(d.printed("token-verify", "Init Duration"))
+	_, err = d.client.VerifyToken(ctx, wire.VerifyTokenRequest{Subject: "rotated", Value: before.Value})
+	must(t, err)
+	d.settled(t, d.reset(t, "zoë"), wire.Committed, "")
+	if now := len(d.printed("token-verify", "Init Duration")); starts == 0 || now != starts {
+		t.Errorf("token-verify had started %d times and now %d, so it was not warm", starts, now)
+	}
+	keys, err := rotator.Status(ctx)
+	must(t, err)
+	if len(keys) != 1 || keys[0].ID != added {
+		t.Errorf("the table's keys are %+v, want only %s", keys, added)
+	}
+}
+
+func (d *deployment) accessLogIsVended(t *testing.T) {
+	if group := d.Outputs["AccessLogGroup"]; !regexp.MustCompile(`^/aws/vendedlogs/apigateway/lockstep-[0-9a-f-]{36}$`).MatchString(group) {
+		t.Errorf("the access log is %q", group)
+	}
+}
+
+func (d *deployment) alarmsHaveTheirMetrics(t *testing.T) {
+	published := map[string]bool{}
+	for name := range d.Functions {
+		for _, line := range d.printed(name, `{"_aws"`) {
+			event := decode[struct {
+				Stack string
+				AWS   struct {
+					CloudWatchMetrics []struct {
+						Namespace  string
+						Dimensions [][]string
+						Metrics    []struct{ Name string }
+					}
+				} `json:"_aws"`
+			}](t, []byte(line))
+			for _, m := range event.AWS.CloudWatchMetrics {
+				published[fmt.Sprint(m.Namespace, " ", m.Metrics[0].Name, m.Dimensions[0], event.Stack)] = true
+			}
+		}
+	}
+	var resources map[string]struct {
+		Properties struct {
+			Namespace, MetricName string
+			Dimensions            []struct{ Name, Value string }
+		}
+	}
+	must(t, readTemplate(t).Decode(&resources, "Resources"))
+	checked := 0
+	for id, resource := range resources {
+		if alarm := resource.Properties; alarm.MetricName != "" && !strings.HasPrefix(alarm.Namespace, "AWS/") {
+			checked++
+			stack := strings.Replace(alarm.Dimensions[0].Value, "AWS::StackName", "lockstep", 1)
+			if !published[fmt.Sprint(alarm.Namespace, " ", alarm.MetricName, []string{alarm.Dimensions[0].Name}, stack)] {
+				t.Errorf("%s watches %+v, and the functions published %q", id, alarm, slices.Sorted(maps.Keys(published)))
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no alarm watches a metric of ours")
+	}
+}

@@ -1,0 +1,139 @@
+// Package apikey makes, checks and deletes the keys that callers present.
+package apikey
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+)
+
+const (
+	// firstName is the name of the key that a new deployment starts with.
+	firstName       = "admin"
+	minSecretLength = 32
+	namesPartition  = "key#names"
+)
+
+var (
+	scopes    = []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset, wire.ScopeAdmin}
+	bootstrap = store.Key{Partition: "key#bootstrap", Sort: "done"}
+)
+
+// Key is a stored API key. It is kept twice, in one commit: under its ID, to
+// check a secret in one read, and under its name, to list and delete it.
+type Key struct {
+	// ID is a digest of the secret, which is too long to guess.
+	ID        string       `json:"id"`
+	Name      string       `json:"name"`
+	Scopes    []wire.Scope `json:"scopes"`
+	CreatedAt time.Time    `json:"createdAt"`
+}
+
+// Allows reports whether the key has one of the scopes, or admin.
+func (k Key) Allows(needed ...wire.Scope) bool {
+	return slices.ContainsFunc(k.Scopes, func(s wire.Scope) bool { return s == wire.ScopeAdmin || slices.Contains(needed, s) })
+}
+
+func (k Key) view() wire.APIKey {
+	return wire.APIKey{Name: k.Name, Scopes: k.Scopes, CreatedAt: k.CreatedAt}
+}
+
+func byID(id string) store.Key     { return store.Key{Partition: "key#" + id, Sort: "key"} }
+func byName(name string) store.Key { return store.Key{Partition: namesPartition, Sort: name} }
+
+// NewSecret returns the secret of a new key, with 260 random bits.
+func NewSecret() string { return "lsk_" + rand.Text() + rand.Text() }
+
+// Registry manages keys.
+type Registry struct{ DB *txn.DB }
+
+// Bootstrap makes secret the first admin key. It does so once in the life of a
+// store, so a key that was deleted since does not come back with a restart.
+func (r Registry) Bootstrap(ctx context.Context, secret string) error {
+	if len(secret) < minSecretLength {
+		return errors.New("the first admin key is shorter than 32 characters")
+	}
+	return r.DB.Update(ctx, func(tx *txn.Tx) error {
+		if done, err := tx.Get(bootstrap, &struct{}{}); err != nil || done {
+			return err
+		}
+		tx.Put(bootstrap, struct{}{}, store.Schedule{})
+		put(tx, firstName, []wire.Scope{wire.ScopeAdmin}, secret)
+		return nil
+	})
+}
+
+// Create makes a key and returns it with its secret.
+func (r Registry) Create(ctx context.Context, request wire.CreateKeyRequest) (wire.APIKey, error) {
+	if err := field.Name("name", request.Name); err != nil {
+		return wire.APIKey{}, err
+	}
+	if len(request.Scopes) == 0 || slices.ContainsFunc(request.Scopes, func(s wire.Scope) bool { return !slices.Contains(scopes, s) }) {
+		return wire.APIKey{}, problem.Invalid("scopes", "must list one or more of %v", scopes)
+	}
+	granted := slices.DeleteFunc(slices.Clone(scopes), func(s wire.Scope) bool { return !slices.Contains(request.Scopes, s) })
+	return idempotency.Run(ctx, r.DB, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.APIKey, error) {
+		found, err := tx.Get(byName(request.Name), &Key{})
+		if err != nil {
+			return wire.APIKey{}, err
+		}
+		if found {
+			return wire.APIKey{}, problem.New(problem.Exists, "a key named %s exists", request.Name)
+		}
+		secret := NewSecret()
+		answer := put(tx, request.Name, granted, secret).view()
+		answer.Key = secret
+		return answer, nil
+	})
+}
+
+func put(tx *txn.Tx, name string, granted []wire.Scope, secret string) Key {
+	key := Key{ID: store.Digest(secret), Name: name, Scopes: granted, CreatedAt: tx.Now()}
+	tx.Put(byID(key.ID), key, store.Schedule{})
+	tx.Put(byName(name), key, store.Schedule{})
+	return key
+}
+
+// List returns every key, without secrets.
+func (r Registry) List(ctx context.Context) (wire.KeyList, error) {
+	return txn.Run(ctx, r.DB, func(tx *txn.Tx) (wire.KeyList, error) {
+		keys, err := txn.All[Key](tx, namesPartition)
+		var list wire.KeyList
+		for _, key := range keys {
+			list.Keys = append(list.Keys, key.view())
+		}
+		return list, err
+	})
+}
+
+// Delete removes a key.
+func (r Registry) Delete(ctx context.Context, name string) error {
+	if err := field.Name("name", name); err != nil {
+		return err
+	}
+	return r.DB.Update(ctx, func(tx *txn.Tx) error {
+		var key Key
+		found, err := tx.Get(byName(name), &key)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return problem.New(problem.NotFound, "no key is named %s", name)
+		}
+		if _, err := tx.Get(byID(key.ID), &key); err != nil {
+			return err
+		}
+		tx.Delete(byName(name))
+		tx.Delete(byID(key.ID))
+		return nil
+	})
+}

@@ -1,0 +1,82 @@
+package passwordsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/verifier"
+)
+
+// Audit compares what each of a user's targets holds with the current password.
+// It writes nothing, here or there.
+func (s *Service) Audit(ctx context.Context, connector target.Connector, request wire.UserRequest) (wire.Audit, error) {
+	if err := field.ID("userId", &request.UserID); err != nil {
+		return wire.Audit{}, err
+	}
+	read := func() (*user, error) {
+		return run(ctx, s, idempotency.Request{Fields: request}, func(u *unit) (*user, error) { return u.existingUser(request.UserID) })
+	}
+	before, err := read()
+	if err != nil {
+		return wire.Audit{}, err
+	}
+	configs := before.targets()
+	audit := wire.Audit{Version: before.Version, Targets: make([]wire.TargetAudit, len(configs))}
+	var group sync.WaitGroup
+	for i, config := range configs {
+		group.Go(func() {
+			audit.Targets[i].Target = config.Name
+			audit.Targets[i].State, audit.Targets[i].Detail = before.audit(ctx, connector, config)
+		})
+	}
+	group.Wait()
+
+	after, err := read()
+	if err != nil {
+		return wire.Audit{}, err
+	}
+	for i, config := range configs {
+		if audit.Targets[i].State == wire.Drifted && !reflect.DeepEqual(before.Fences[config.ID], after.Fences[config.ID]) {
+			audit.Targets[i].State, audit.Targets[i].Detail = wire.AuditUnknown, "a delivery was under way; ask again"
+		}
+	}
+	return audit, nil
+}
+
+func (usr *user) audit(ctx context.Context, connector target.Connector, config target.Config) (wire.AuditState, string) {
+	if !config.Accepts(usr.id) {
+		return wire.AuditUnknown, "the target's accounts no longer include this user"
+	}
+	connection, err := connector.Connect(config)
+	if err != nil {
+		return wire.AuditUnknown, resultOf(err).Error
+	}
+	ctx, cancel := context.WithTimeout(ctx, config.Timeout())
+	defer cancel()
+	held, err := connection.Inspect(ctx, usr.id)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return wire.AuditUnknown, fmt.Sprintf("this target cannot be read; the last version that it confirmed is %d", usr.Fences[config.ID].Version)
+	}
+	if err != nil {
+		return wire.AuditUnknown, resultOf(err).Error
+	}
+	// An imported hash often came from this very target.
+	if same, ok := verifier.FromHash(config.Format(), usr.Hash); ok && same.Mark() == held.Mark || usr.Hash == held.Mark {
+		return wire.InSync, ""
+	}
+	state := usr.Judge(config.ID, held.Mark)
+	return state, auditDetails[state]
+}
+
+var auditDetails = map[wire.AuditState]string{
+	wire.Behind:       "it holds an earlier password",
+	wire.Drifted:      "it holds a password that was set by someone else",
+	wire.AuditUnknown: "no password has been delivered to it yet",
+}

@@ -1,0 +1,99 @@
+// Package hash makes Lockstep's password hashes, and reads and checks those
+// of other systems. No error of this package holds any part of a hash.
+package hash
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	maxHashBytes = 512
+	// minKeyBytes keeps a wrong guess from matching by chance.
+	minKeyBytes = 16
+)
+
+// digest is a hash whose form and cost have been checked.
+type digest struct {
+	match func(password string) (bool, error)
+	// memory is what match allocates, in bytes, if the scheme is memory-hard.
+	memory int64
+	// work is about how long match takes for a wrong guess.
+	work time.Duration
+	// fast marks a hash that is much cheaper to guess at than Lockstep's own.
+	fast bool
+	// importOnly marks a form that is not allowed as a delta's new hash.
+	importOnly bool
+	// defect says why the owner's password may never match. Such a hash is refused
+	// as new, but a store may hold one, and a login must still get a verdict.
+	defect error
+}
+
+// Validate accepts what a delta may carry as its new hash: "sha256:" with hex
+// digits, or argon2, scrypt, yescrypt, bcrypt, PBKDF2 or sha-crypt in modular
+// crypt form, within the limits on cost. It computes nothing.
+func Validate(hash string) error {
+	d, err := parse(hash)
+	if err == nil && d.importOnly {
+		return errors.New("this format is accepted only in an import; use sha256:, argon2, scrypt, bcrypt, PBKDF2 or sha-crypt in modular crypt form")
+	}
+	return cmp.Or(err, d.defect)
+}
+
+// ValidateImport accepts what Validate does, and the hashes that LDAP
+// directories, htpasswd files and Django hold.
+func ValidateImport(hash string) error {
+	d, err := parse(hash)
+	return cmp.Or(err, d.defect)
+}
+
+// ValidateStored accepts every hash that a node may hold, even a damaged one.
+func ValidateStored(hash string) error {
+	_, err := parse(hash)
+	return err
+}
+
+// Fast reports whether hash is cheap to crack. So is text that is not a valid
+// hash, for it may be a password.
+func Fast(hash string) bool {
+	d, err := parse(hash)
+	return err != nil || d.fast
+}
+
+func parse(hash string) (digest, error) {
+	if strings.HasPrefix(hash, "{") && len(hash) <= maxHashBytes {
+		// Scripts leave a newline on a directory's value, and it is kept byte for byte.
+		hash = strings.TrimRight(hash, " \t\r\n")
+	}
+	switch {
+	case hash == "":
+		return digest{}, errors.New("it is empty")
+	case len(hash) > maxHashBytes:
+		return digest{}, fmt.Errorf("it is longer than %d bytes", maxHashBytes)
+	case strings.ContainsFunc(hash, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return digest{}, errors.New("it holds a space, a control character or a character outside ASCII")
+	case strings.HasPrefix(hash, "sha256:"):
+		return parseSHA256(hash)
+	case hash[0] == '{':
+		return importOnly(parseLDAP(hash))
+	case strings.HasPrefix(hash, "pbkdf2_"):
+		return importOnly(parseDjango(hash))
+	}
+	return parseCrypt(hash)
+}
+
+func importOnly(d digest, err error) (digest, error) {
+	d.importOnly = true
+	return d, err
+}
+
+func malformed(scheme string) error {
+	return fmt.Errorf("it starts like %s, but is cut short or malformed", scheme)
+}
+
+func outOfRange(what string, low, high int64) error {
+	return fmt.Errorf("%s must be from %d to %d", what, low, high)
+}

@@ -1,0 +1,156 @@
+package hash
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/base64"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"golang.org/x/crypto/argon2"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Lockstep's own hash is argon2id with OWASP's settings.
+const (
+	ownKibibytes = 19 << 10
+	ownPasses    = 2
+	ownSaltBytes = 16
+	ownKeyBytes  = 32
+)
+
+// costlyMemory is the most that an ordinary hash needs: RFC 9106 recommends as much.
+const costlyMemory = 64 << 20
+
+var ownPrefix = fmt.Sprintf("$argon2id$v=%d$m=%d,t=%d,p=1$", argon2.Version, ownKibibytes, ownPasses)
+
+// Hasher makes and checks hashes, within bounds on processors and memory. A
+// process should have one.
+type Hasher struct {
+	ordinary, costly admission
+	// processors has a place for each hash being computed, other than a costly one.
+	processors *semaphore.Weighted
+	// largeMemory is shared, in bytes, by the costly hashes.
+	largeMemory *semaphore.Weighted
+	// deriveKey is a field so that tests can count its calls.
+	deriveKey func(password string, salt []byte) []byte
+}
+
+// New returns a Hasher sized for the processors that the process may use.
+func New() *Hasher { return newHasher(int64(runtime.GOMAXPROCS(0))) }
+
+func newHasher(processors int64) *Hasher {
+	queue := max(minQueue, queuePerProcessor*processors)
+	return &Hasher{
+		ordinary:    newAdmission(turnsPerProcessor*processors, queue),
+		costly:      newAdmission(max(processors/2, 1), queue),
+		processors:  semaphore.NewWeighted(processors),
+		largeMemory: semaphore.NewWeighted(maxMemory),
+		deriveKey: func(password string, salt []byte) []byte {
+			return argon2.IDKey([]byte(password), salt, ownPasses, ownKibibytes, 1, ownKeyBytes)
+		},
+	}
+}
+
+// Hash returns an argon2id hash of the password's NFC form, with a new salt.
+func (h *Hasher) Hash(ctx context.Context, password string) (string, error) {
+	return h.own(ctx, norm.NFC.String(password), newSalt())
+}
+
+// Check reports whether guess is the password of hash. It also returns a witness:
+// a hash like Hash's, of the guess, whether right or wrong.
+//
+// The guess is tried in NFC, and as typed if that differs, because another system
+// may have hashed it so. Each form costs one argon2id whatever the hash, even the
+// empty one of an unknown user. A foreign hash adds its own cost.
+func (h *Hasher) Check(ctx context.Context, hash, guess string) (ok bool, witness string, err error) {
+	var foreign digest
+	salt, isOwn := ownSalt(hash)
+	if !isOwn {
+		salt = newSalt()
+	}
+	if !isOwn && hash != "" {
+		if foreign, err = parse(hash); err != nil {
+			return false, "", fmt.Errorf("check a stored hash: %w", err)
+		}
+	}
+	for i, form := range forms(guess) {
+		computed, err := h.own(ctx, form, salt)
+		if err != nil {
+			return false, "", err
+		}
+		if i == 0 {
+			witness = computed
+		}
+		matched := subtle.ConstantTimeCompare([]byte(computed), []byte(hash)) == 1
+		if foreign.match != nil {
+			if matched, err = h.matchForeign(ctx, foreign, form); err != nil {
+				return false, "", err
+			}
+		}
+		ok = ok || matched
+	}
+	return ok, witness, nil
+}
+
+func forms(guess string) []string {
+	if normal := norm.NFC.String(guess); normal != guess {
+		return []string{normal, guess}
+	}
+	return []string{guess}
+}
+
+func (h *Hasher) own(ctx context.Context, password string, salt []byte) (string, error) {
+	if err := h.processors.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer h.processors.Release(1)
+	return encodeOwn(salt, h.deriveKey(password, salt)), nil
+}
+
+// Costly reports whether checking hash would hold up ordinary logins.
+func (*Hasher) Costly(hash string) bool {
+	if _, isOwn := ownSalt(hash); isOwn {
+		return false
+	}
+	d, err := parse(hash)
+	return err == nil && d.costly()
+}
+
+func (d digest) costly() bool { return d.memory > costlyMemory || d.work > costlyWork }
+
+func (h *Hasher) matchForeign(ctx context.Context, d digest, password string) (bool, error) {
+	// A costly hash takes no processor's place, or on a machine with one it would take them all.
+	limit, share := h.processors, int64(1)
+	if d.costly() {
+		limit, share = h.largeMemory, d.memory
+	}
+	if err := limit.Acquire(ctx, share); err != nil {
+		return false, err
+	}
+	defer limit.Release(share)
+	if d.memory > ownKibibytes<<10 {
+		defer runtime.GC() // Otherwise the next large hash allocates beside this one's garbage.
+	}
+	return d.match(password)
+}
+
+func newSalt() []byte {
+	salt := make([]byte, ownSaltBytes)
+	rand.Read(salt)
+	return salt
+}
+
+func encodeOwn(salt, key []byte) string {
+	return ownPrefix + base64.RawStdEncoding.EncodeToString(salt) + "$" + base64.RawStdEncoding.EncodeToString(key)
+}
+
+// ownSalt returns the salt of a hash that is spelled exactly as Hash spells them.
+func ownSalt(hash string) ([]byte, bool) {
+	saltText, keyText, _ := strings.Cut(strings.TrimPrefix(hash, ownPrefix), "$")
+	salt, key := unbase64(saltText), unbase64(keyText)
+	return salt, len(salt) == ownSaltBytes && len(key) == ownKeyBytes && encodeOwn(salt, key) == hash
+}

@@ -1,0 +1,131 @@
+package passwordsync
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/verifier"
+)
+
+// plaintext is a password for the length of one request. It remembers what was
+// computed from it, so a decision that runs again repeats no slow work, unless
+// the stored hash or a target's format has changed in between.
+type plaintext struct {
+	hasher Hasher
+	text   string
+
+	// slowHash is some slow hash of text, from hash or from matches.
+	slowHash string
+	verdicts map[string]bool
+	derived  map[string]verifier.Verifier
+	// folded is text in NFKC, once that is needed.
+	folded *plaintext
+}
+
+func (s *Service) plaintext(text string) *plaintext {
+	return &plaintext{hasher: s.Hasher, text: text, verdicts: map[string]bool{}, derived: map[string]verifier.Verifier{}}
+}
+
+func (p *plaintext) hash(ctx context.Context) (hash string, err error) {
+	if p.slowHash == "" {
+		p.slowHash, err = p.hasher.Hash(ctx, p.text)
+	}
+	return p.slowHash, err
+}
+
+func (p *plaintext) matches(ctx context.Context, hash string) (bool, error) {
+	ok, known := p.verdicts[hash]
+	if !known {
+		var err error
+		if ok, p.slowHash, err = p.hasher.Check(ctx, hash, p.text); err != nil {
+			return false, err
+		}
+		p.verdicts[hash] = ok
+	}
+	return ok, nil
+}
+
+// isPasswordOf is matches for a login. An imported hash is also tried with the
+// guess in NFKC, which is what some systems hash.
+func (p *plaintext) isPasswordOf(ctx context.Context, record *password.Record) (bool, error) {
+	ok, err := p.matches(ctx, record.Hash)
+	folded := norm.NFKC.String(p.text)
+	if ok || err != nil || folded == norm.NFC.String(p.text) {
+		return ok, err
+	}
+	if p.folded == nil {
+		p.folded = &plaintext{hasher: p.hasher, text: folded, verdicts: map[string]bool{}}
+	}
+	if !record.Imported {
+		return p.folded.matches(ctx, "") // As slow, so that the time shows nothing.
+	}
+	return p.folded.matches(ctx, record.Hash)
+}
+
+// fits refuses a password that one of the targets cannot hold.
+func (p *plaintext) fits(configs target.Configs) error {
+	for _, config := range configs {
+		if config.Format() == verifier.Native {
+			continue
+		}
+		err := verifier.Fits(config.Format(), p.text)
+		if refusal, ok := errors.AsType[*problem.Error](err); ok {
+			return problem.New(refusal.Code, "target %s: %s", config.Name, refusal.Detail)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verifiers derives each target's own verifier, by target ID.
+func (p *plaintext) verifiers(configs target.Configs) (map[string]verifier.Verifier, error) {
+	verifiers := map[string]verifier.Verifier{}
+	for _, config := range configs {
+		if config.Format() == verifier.Native {
+			continue
+		}
+		if p.derived[config.ID].Format != config.Format() {
+			derived, err := verifier.Derive(config.Format(), p.text)
+			if err != nil {
+				return nil, err
+			}
+			p.derived[config.ID] = derived
+		}
+		verifiers[config.ID] = p.derived[config.ID]
+	}
+	return verifiers, nil
+}
+
+// secrets lets an idempotency record recognise a request's passwords by the slow
+// hashes that the request computed anyway.
+type secrets []*plaintext
+
+func (ps secrets) Witnesses(ctx context.Context) ([]string, error) {
+	witnesses := make([]string, len(ps))
+	for i, p := range ps {
+		var err error
+		if witnesses[i], err = p.hash(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return witnesses, nil
+}
+
+func (ps secrets) Match(ctx context.Context, witnesses []string) (bool, error) {
+	if len(witnesses) != len(ps) {
+		return false, nil
+	}
+	for i, p := range ps {
+		if ok, err := p.matches(ctx, witnesses[i]); err != nil || !ok {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,103 @@
+package password
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+const maxAncestors = 64
+
+// Link is one change in a user's chain.
+type Link struct {
+	ID string `json:"id"`
+	// Digest stands for the change's hash. It is empty for a change that this
+	// node knows only as another's ancestor.
+	Digest string `json:"digest,omitzero"`
+}
+
+func (r *Record) link(id string) (Link, bool) {
+	i := slices.IndexFunc(r.Chain, func(l Link) bool { return l.ID == id })
+	if i < 0 {
+		return Link{}, false
+	}
+	return r.Chain[i], true
+}
+
+// IDs returns the current change's ID and then its ancestors'.
+func (r *Record) IDs() []string {
+	ids := make([]string, len(r.Chain))
+	for i, link := range r.Chain {
+		ids[i] = link.ID
+	}
+	return ids
+}
+
+// lineage is the ancestors of a change made on top of the current one.
+func (r *Record) lineage() []string { return r.IDs()[:min(len(r.Chain), maxAncestors)] }
+
+// Has reports whether a delta is the current change or one before it. A known ID
+// with another hash is "diverged".
+func (r *Record) Has(in wire.Delta) (bool, error) {
+	link, ok := r.link(in.DeltaID)
+	if ok && link.Digest != "" && link.Digest != r.digest(in.NewHash) {
+		return false, problem.New(problem.Diverged, "this deltaId is known with another newHash")
+	}
+	return ok, nil
+}
+
+// Follow returns the change that a new delta from a source makes, if it builds
+// on the current one. As in git, that is a fast-forward: hashes alone cannot
+// tell A→B→A from A.
+func (r *Record) Follow(in wire.Delta, source string) (Change, error) {
+	change := Change{
+		Origin:  Origin{Operator: in.Operator, Source: source},
+		DeltaID: in.DeltaID, Ancestors: in.Ancestors, Hash: in.NewHash, Timestamp: in.Timestamp, Version: in.Version,
+	}
+	plain := in.Ancestors == nil
+	if plain {
+		change.Ancestors = r.lineage()
+	}
+	switch {
+	case r.Deleted():
+		return Change{}, problem.New(problem.InvalidState, "the user was deleted on this node; reset or import them here first")
+	case !r.Exists():
+		return change, nil
+	case !plain:
+		if slices.Contains(in.Ancestors, r.Chain[0].ID) || r.Imported && *in.OldHash == r.Hash {
+			return change, nil
+		}
+		return Change{}, problem.New(problem.Diverged, "this node holds a change that the delta does not build on")
+	case !r.Imported && in.Timestamp < r.Timestamp:
+		return Change{}, problem.New(problem.OldHashMismatch, "the delta is older than the current password")
+	case *in.OldHash != r.Hash && in.NewHash != r.Hash:
+		return Change{}, problem.New(problem.OldHashMismatch, "neither oldHash nor newHash is the current hash")
+	}
+	return change, nil
+}
+
+// Merge returns a change that keeps the current hash and builds on other nodes'
+// chains as well as on ours, so that it is a fast-forward for each of them.
+func (r *Record) Merge(now time.Time, others [][]string, origin Origin) Change {
+	change := r.Next(now, r.Hash, origin)
+	chains := append(slices.Clone(others), r.IDs())
+	change.Ancestors = nil
+	for depth := range maxAncestors {
+		for _, chain := range chains {
+			if depth < len(chain) && len(change.Ancestors) < maxAncestors && !slices.Contains(change.Ancestors, chain[depth]) {
+				change.Ancestors = append(change.Ancestors, chain[depth])
+			}
+		}
+	}
+	return change
+}
+
+// HashRecurs reports whether the user had the current hash, then another, and
+// now has it again. Such a hash is not unique to its version, so it cannot fence.
+func (r *Record) HashRecurs() bool {
+	current := func(l Link) bool { return l.Digest == r.Chain[0].Digest }
+	other := slices.IndexFunc(r.Chain, func(l Link) bool { return !current(l) })
+	return other >= 0 && slices.ContainsFunc(r.Chain[other:], current)
+}

@@ -1,0 +1,192 @@
+package synctask
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// precedence picks the task's reason when its targets fail differently.
+var precedence = []wire.Reason{wire.ReasonConflict, wire.ReasonNeedsPlaintext, wire.ReasonRejected, wire.ReasonRetriesExhausted}
+
+// Result is the outcome of one delivery. With neither Confirmed, Busy nor a
+// Reason it is a transient error.
+type Result struct {
+	// Busy means that the target was not called, because it had no turn to give.
+	Busy       bool
+	Confirmed  bool
+	Reason     wire.Reason
+	Error      string
+	Chain      []string
+	Unforcible bool
+}
+
+// Start creates a task whose IDs, MaxRetries and Deliveries are filled in. With
+// nothing to deliver, it is COMMITTED at once.
+func (t *Task) Start(now time.Time) error {
+	if err := t.move(created, now); err != nil {
+		return err
+	}
+	t.CreatedAt = now
+	t.queue(now)
+	if allConfirmed(t, now) {
+		return t.move(confirmed, now)
+	}
+	return nil
+}
+
+// Begin hands the task to the worker whose lease has the fencing number claim.
+func (t *Task) Begin(now time.Time, worker string, claim int64, deadline time.Time) error {
+	if err := t.move(claimed, now); err != nil {
+		return err
+	}
+	t.Worker, t.Claim, t.Deadline = worker, claim, deadline
+	t.markUnsettled(wire.InFlight, "")
+	return nil
+}
+
+// Finish records a claim's results, by target ID. A transient error makes the
+// task wait for a multiple of retryDelay, while it has retries left. A busy
+// target makes it wait too, and spends no retry.
+func (t *Task) Finish(now time.Time, claim int64, results map[string]Result, retryDelay time.Duration) error {
+	if !t.HeldBy(claim, now) {
+		return fmt.Errorf("%w: claim %d has ended", ErrInvalidMove, claim)
+	}
+	retry := false
+	for i := range t.Deliveries {
+		d := &t.Deliveries[i]
+		if !d.unsettled() {
+			continue
+		}
+		result := results[d.TargetID]
+		d.Status, d.Reason, d.Error, d.Chain, d.Unforcible = wire.Pending, result.Reason, result.Error, result.Chain, result.Unforcible
+		switch {
+		case result.Confirmed:
+			d.Status = wire.Committed
+		case result.Reason != "":
+			d.Status = wire.Failed
+		case result.Busy && t.Waits < maxWaits:
+		case t.Retries < t.MaxRetries:
+			retry = true
+		default:
+			d.Status, d.Reason = wire.Failed, wire.ReasonRetriesExhausted
+		}
+	}
+	switch {
+	case t.move(confirmed, now) == nil:
+		return nil
+	case retry && t.move(deferred, now) == nil:
+		t.dueAt(now.Add(backOff(retryDelay, t.Retries)))
+		t.Retries++
+		return nil
+	case t.wait(now):
+		return nil
+	}
+	if err := t.fail(failed, now, wire.ReasonRetriesExhausted); err != nil {
+		return err
+	}
+	for _, reason := range slices.Backward(precedence) {
+		if slices.ContainsFunc(t.Deliveries, func(d Delivery) bool { return d.Reason == reason }) {
+			t.Reason = reason
+		}
+	}
+	return nil
+}
+
+// FinishLate takes back the timeout of this claim, if the results leave no doubt:
+// each target either confirmed or was never called. It reports whether it did.
+func (t *Task) FinishLate(now time.Time, claim int64, results map[string]Result) bool {
+	if !t.NeedsPerson() || t.Reason != wire.ReasonTimeout || t.Claim != claim {
+		return false
+	}
+	deliveries := slices.Clone(t.Deliveries)
+	for i := range deliveries {
+		d := &deliveries[i]
+		switch result := results[d.TargetID]; {
+		case d.Status == wire.Committed || result.Confirmed:
+			d.Status, d.Reason, d.Error = wire.Committed, "", ""
+		case result.Busy && d.Reason == wire.ReasonTimeout && t.Waits < maxWaits && !t.Held():
+			d.Status, d.Reason, d.Error = wire.Pending, "", result.Error
+		default:
+			return false
+		}
+	}
+	t.Deliveries = deliveries
+	return t.move(confirmed, now) == nil || t.wait(now)
+}
+
+// wait puts the task off because a target was not called, and reports whether it did.
+func (t *Task) wait(now time.Time) bool {
+	if t.move(queued, now) != nil {
+		return false
+	}
+	t.dueAt(now.Add(t.busyWait()))
+	t.Waits++
+	return true
+}
+
+// Resume takes back a task from a process that is known to be gone.
+func (t *Task) Resume(now time.Time) error {
+	if err := t.move(resumed, now); err != nil {
+		return err
+	}
+	t.Retries++
+	t.dueAt(now)
+	t.markUnsettled(wire.Pending, "")
+	return nil
+}
+
+// TimeOut fails the task if it is in flight past its deadline, and reports whether it did.
+func (t *Task) TimeOut(now time.Time) bool { return t.fail(timedOut, now, wire.ReasonTimeout) == nil }
+
+// GiveUp fails the task if it has been due for a day without a claim, and
+// reports whether it did.
+func (t *Task) GiveUp(now time.Time) bool {
+	return t.Status == wire.Pending && t.fail(failed, now, wire.ReasonUndelivered) == nil
+}
+
+// Supersede closes the task because a newer change takes its place.
+func (t *Task) Supersede(now time.Time) error { return t.fail(superseded, now, wire.ReasonSuperseded) }
+
+// Cancel closes the task at an operator's word.
+func (t *Task) Cancel(now time.Time, key string) error {
+	if err := t.fail(cancelled, now, wire.ReasonCancelled); err != nil {
+		return err
+	}
+	t.Attribute(Order{Key: key})
+	return nil
+}
+
+// Retry reopens a failed task with a fresh count.
+func (t *Task) Retry(now time.Time, order Order, maxRetries int) error {
+	if err := t.move(retried, now); err != nil {
+		return err
+	}
+	t.Attribute(order)
+	for i := range t.Deliveries {
+		d := &t.Deliveries[i]
+		d.Force = d.Forcible() && slices.Contains(order.Forced, d.Target)
+	}
+	t.Retries, t.Waits, t.MaxRetries, t.Restored = 0, 0, maxRetries, false
+	t.queue(now)
+	return nil
+}
+
+func (t *Task) fail(e event, now time.Time, reason wire.Reason) error {
+	if err := t.move(e, now); err != nil {
+		return err
+	}
+	t.Reason = reason
+	t.markUnsettled(wire.Failed, reason)
+	return nil
+}
+
+func (t *Task) markUnsettled(status wire.Status, reason wire.Reason) {
+	for i := range t.Deliveries {
+		if d := &t.Deliveries[i]; d.unsettled() {
+			d.Status, d.Reason = status, reason
+		}
+	}
+}

@@ -1,0 +1,118 @@
+// Package synctask is the state machine of a sync task. It is pure: it reads no
+// clock and touches no store.
+package synctask
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// ErrInvalidMove means that the table has no row for an event in a task's state.
+var ErrInvalidMove = errors.New("the task cannot make this move")
+
+type event string
+
+const (
+	created    event = "created"
+	claimed    event = "claimed"
+	confirmed  event = "confirmed"
+	deferred   event = "deferred"
+	queued     event = "queued"
+	resumed    event = "resumed"
+	failed     event = "failed"
+	timedOut   event = "timed_out"
+	superseded event = "superseded"
+	cancelled  event = "cancelled"
+	retried    event = "retried"
+)
+
+// state is a status, and whether the task can still move.
+type state struct {
+	status wire.Status
+	open   bool
+}
+
+var (
+	unborn       = state{}
+	pending      = state{wire.Pending, true}
+	inFlight     = state{wire.InFlight, true}
+	failedOpen   = state{wire.Failed, true}
+	committed    = state{wire.Committed, false}
+	failedClosed = state{wire.Failed, false}
+)
+
+type row struct {
+	from  state
+	event event
+	when  func(t *Task, now time.Time) bool
+	to    state
+}
+
+// table is every move that a task can make. Each loop in it spends a retry or a
+// wait, or takes an operator.
+var table = []row{
+	{unborn, created, always, pending},
+	{pending, claimed, due, inFlight},
+	{pending, confirmed, allConfirmed, committed},
+	{pending, failed, neglected, failedOpen},
+	{inFlight, confirmed, allConfirmed, committed},
+	{inFlight, deferred, mayRetry, pending},
+	{inFlight, queued, mayWait, pending},
+	{inFlight, resumed, mayResume, pending},
+	{inFlight, failed, nothingToTry, failedOpen},
+	{inFlight, timedOut, overdue, failedOpen},
+	{failedOpen, confirmed, allConfirmed, committed},
+	{failedOpen, queued, mayWait, pending},
+	{failedOpen, retried, always, pending},
+
+	{pending, superseded, always, failedClosed},
+	{inFlight, superseded, always, failedClosed},
+	{failedOpen, superseded, always, failedClosed},
+	{pending, cancelled, always, failedClosed},
+	{inFlight, cancelled, always, failedClosed},
+	{failedOpen, cancelled, always, failedClosed},
+}
+
+func always(*Task, time.Time) bool { return true }
+
+func due(t *Task, now time.Time) bool { return !now.Before(t.DueAt) }
+
+func neglected(t *Task, now time.Time) bool { return !now.Before(t.DueAt.Add(neglectLimit)) }
+
+func overdue(t *Task, now time.Time) bool { return !now.Before(t.Deadline) }
+
+func allConfirmed(t *Task, _ time.Time) bool {
+	return !slices.ContainsFunc(t.Deliveries, func(d Delivery) bool { return d.Status != wire.Committed })
+}
+
+func mayRetry(t *Task, _ time.Time) bool {
+	return t.Retries < t.MaxRetries && slices.ContainsFunc(t.Deliveries, Delivery.unsettled)
+}
+
+func mayWait(t *Task, _ time.Time) bool {
+	return t.Waits < maxWaits && slices.ContainsFunc(t.Deliveries, Delivery.unsettled)
+}
+
+func mayResume(t *Task, now time.Time) bool { return mayRetry(t, now) && !overdue(t, now) }
+
+func nothingToTry(t *Task, now time.Time) bool { return !mayRetry(t, now) && !allConfirmed(t, now) }
+
+// move is the only code that changes a task's status.
+func (t *Task) move(e event, now time.Time) error {
+	from := state{t.Status, t.Open}
+	i := slices.IndexFunc(table, func(r row) bool { return r.from == from && r.event == e && r.when(t, now) })
+	if i < 0 {
+		return fmt.Errorf("%w: %s when %s", ErrInvalidMove, e, t.Status)
+	}
+	to := table[i].to
+	t.Status, t.Open, t.Reason, t.UpdatedAt = to.status, to.open, "", now
+	if to == failedOpen {
+		t.Failures++
+	}
+	t.Events = append(t.Events[max(0, len(t.Events)+1-keptEvents):], Event{At: now, Name: string(e), To: to.status})
+	return nil
+}

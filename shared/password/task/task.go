@@ -1,0 +1,128 @@
+package synctask
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+const keptEvents = 50
+
+// Task carries one change to a user's targets. Only its methods change it.
+type Task struct {
+	ID      string `json:"id"`
+	DeltaID string `json:"deltaId"`
+	UserID  string `json:"userId"`
+	Version int64  `json:"version"`
+
+	Status     wire.Status `json:"status"`
+	Reason     wire.Reason `json:"reason,omitzero"`
+	Open       bool        `json:"open"`
+	Retries    int         `json:"retries"`
+	MaxRetries int         `json:"maxRetries"`
+	Deliveries []Delivery  `json:"deliveries"`
+	Events     []Event     `json:"events"`
+	CreatedAt  time.Time   `json:"createdAt"`
+	UpdatedAt  time.Time   `json:"updatedAt"`
+
+	// DueAt is when a PENDING task may be claimed.
+	DueAt time.Time `json:"dueAt"`
+	// Nudges counts the messages sent again since DueAt, the last at NudgedAt.
+	Nudges   int       `json:"nudges,omitzero"`
+	NudgedAt time.Time `json:"nudgedAt,omitzero"`
+	// Waits counts the claims that found a target busy.
+	Waits int `json:"waits,omitzero"`
+	// Claim is the fencing number of the latest claim, which ends at Deadline.
+	// Worker lets its holder recognise it if the commit's reply was lost.
+	Claim    int64     `json:"claim,omitzero"`
+	Worker   string    `json:"worker,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Failures counts the times that the task needed a person. It names the
+	// failure in a dead letter, and makes each operator retry's message IDs new.
+	Failures int `json:"failures,omitzero"`
+	// Restored marks a task that was open in a backup, until an operator retries it.
+	Restored bool `json:"restored,omitzero"`
+}
+
+// Delivery is a task's progress on one target.
+type Delivery struct {
+	TargetID  string      `json:"targetId"`
+	Target    string      `json:"target"`
+	MessageID string      `json:"messageId"`
+	Status    wire.Status `json:"status"`
+	Reason    wire.Reason `json:"reason,omitzero"`
+	Error     string      `json:"error,omitzero"`
+	// Force allows one observation of the target to be accepted as it is.
+	Force bool `json:"force,omitzero"`
+	// Chain is what a conflicting Lockstep node holds: its delta ID, then ancestors.
+	Chain []string `json:"chain,omitempty"`
+	// Unforcible marks a conflict that a force cannot overwrite.
+	Unforcible bool `json:"unforcible,omitzero"`
+}
+
+func (d Delivery) unsettled() bool { return d.Status == wire.Pending || d.Status == wire.InFlight }
+
+// Forcible reports whether a force applies to this delivery. It covers only the
+// conflicts that the operator has been shown.
+func (d Delivery) Forcible() bool {
+	return d.Status == wire.Failed && !d.Unforcible && (d.Force || d.Reason == wire.ReasonConflict)
+}
+
+// Event is one move of a task.
+type Event struct {
+	At   time.Time   `json:"at"`
+	Name string      `json:"event"`
+	To   wire.Status `json:"to"`
+	Order
+}
+
+// Order is an operator's part in a move.
+type Order struct {
+	// Key names the API key that gave the order.
+	Key string `json:"key,omitzero"`
+	// Forced names the targets to overwrite.
+	Forced []string `json:"forced,omitempty"`
+}
+
+// Attribute records that the task's latest move followed an order.
+func (t *Task) Attribute(order Order) { t.Events[len(t.Events)-1].Order = order }
+
+// NeedsPerson reports whether the task has failed and waits for an operator.
+func (t *Task) NeedsPerson() bool { return state{t.Status, t.Open} == failedOpen }
+
+// HeldBy reports whether claim is the one that the task is waiting to hear from.
+func (t *Task) HeldBy(claim int64, now time.Time) bool {
+	return t.Status == wire.InFlight && t.Claim == claim && !overdue(t, now)
+}
+
+// queue makes every unconfirmed delivery wait for a worker, under a new message ID.
+func (t *Task) queue(now time.Time) {
+	t.dueAt(now)
+	for i := range t.Deliveries {
+		if d := &t.Deliveries[i]; d.Status != wire.Committed {
+			d.Status, d.Reason, d.Error, d.Chain, d.Unforcible = wire.Pending, "", "", nil, false
+			d.MessageID = fmt.Sprintf("msg_%s_%d_%d", t.ID, t.Failures, i)
+		}
+	}
+}
+
+// View is the task as the API shows it.
+func (t *Task) View() wire.Task {
+	view := wire.Task{
+		TaskID: t.ID, DeltaID: t.DeltaID, UserID: t.UserID, Version: t.Version,
+		Status: t.Status, Reason: t.Reason, Open: t.Open, Held: t.Held(), Retries: t.Retries, MaxRetries: t.MaxRetries,
+		CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
+	}
+	for _, d := range t.Deliveries {
+		view.Targets = append(view.Targets, d.Target)
+		view.Deliveries = append(view.Deliveries, wire.Delivery{
+			Target: d.Target, Status: d.Status, Reason: d.Reason, Error: d.Error, MessageID: d.MessageID,
+			Forcible: t.NeedsPerson() && d.Forcible(),
+		})
+	}
+	for _, e := range t.Events {
+		view.Events = append(view.Events, wire.TaskEvent{At: e.At, Event: e.Name, To: e.To, Key: e.Key, Forced: e.Forced})
+	}
+	return view
+}

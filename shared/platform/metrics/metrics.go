@@ -1,0 +1,54 @@
+// Package metrics defines the figures that Lockstep reports, the same on Lambda
+// and under lockstep serve.
+package metrics
+
+import (
+	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// Stage is one of the four stages of a password sync.
+type Stage string
+
+// The stages, in order.
+const (
+	// Trigger lasts from a change's request to its commit.
+	Trigger Stage = "trigger"
+	// Transfer lasts from when a task is due until a worker claims it.
+	Transfer Stage = "transfer"
+	// Verify is a receiver's check of an inbound delta's signature and source.
+	Verify Stage = "verify"
+	// WriteBack is one delivery, until the target has stored it or refused.
+	WriteBack Stage = "write_back"
+)
+
+// Recorder takes measurements. Its methods are safe for concurrent use and do
+// not block.
+type Recorder interface {
+	// Request reports an answered call. The route is a pattern such as
+	// "POST /v1/tokens/verify"; the outcome is "ok" or a problem's code.
+	Request(route, outcome string, took time.Duration)
+	// Stage reports how long a stage of a sync took.
+	Stage(stage Stage, took time.Duration)
+	// Settled reports a task that has just become COMMITTED, or FAILED in a way
+	// that needs a person.
+	Settled(task wire.Task)
+	// OpenFailures reports, after each sweep, how many FAILED tasks are open.
+	OpenFailures(count int)
+}
+
+// Discard is a Recorder that keeps nothing.
+type Discard struct{}
+
+// Request implements Recorder.
+func (Discard) Request(string, string, time.Duration) {}
+
+// Stage implements Recorder.
+func (Discard) Stage(Stage, time.Duration) {}
+
+// Settled implements Recorder.
+func (Discard) Settled(wire.Task) {}
+
+// OpenFailures implements Recorder.
+func (Discard) OpenFailures(int) {}

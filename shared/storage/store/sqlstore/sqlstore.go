@@ -1,0 +1,132 @@
+// Package sqlstore keeps records in one table of SQLite or PostgreSQL. The two
+// share every statement, and differ in how they connect and run a commit.
+package sqlstore
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/storage/store"
+)
+
+// purgeBatch keeps each step of a purge short, so that commits get in between.
+const purgeBatch = 500
+
+// Store is a store.Store and a store.Scanner.
+type Store struct{ engine engine }
+
+// engine is what differs between the databases.
+type engine interface {
+	// query calls visit for each row of a statement, all from one snapshot.
+	query(ctx context.Context, s statement, visit func(row) error) error
+	// commit is store.Store's Commit, for one or more writes.
+	commit(ctx context.Context, writes []store.Write) error
+	// purge deletes at most purgeBatch records and returns their number.
+	purge(ctx context.Context, now time.Time) (int, error)
+	close() error
+}
+
+// Get implements store.Store.
+func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	if !key.Valid() {
+		return store.Record{}, store.ErrNotFound
+	}
+	records, err := s.collect(ctx, statement{selectOne, []any{key.Partition, key.Sort}})
+	if err != nil {
+		return store.Record{}, err
+	}
+	if len(records) == 0 {
+		return store.Record{}, store.ErrNotFound
+	}
+	return records[0], nil
+}
+
+// List implements store.Store.
+func (s *Store) List(ctx context.Context, partition string) ([]store.Record, error) {
+	if !store.ValidKeyPart(partition) {
+		return nil, nil
+	}
+	return s.collect(ctx, statement{selectPartition, []any{partition}})
+}
+
+// Scan implements store.Scanner. The visitor may use the store.
+func (s *Store) Scan(ctx context.Context, after store.Key, visit func(store.Record) error) error {
+	return s.each(ctx, statement{selectAfter, []any{after.Partition, after.Sort}}, visit)
+}
+
+// Commit implements store.Store.
+func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
+	if err := store.CheckWrites(writes); err != nil || len(writes) == 0 {
+		return err
+	}
+	return s.engine.commit(ctx, writes)
+}
+
+// Index implements store.Store.
+func (s *Store) Index(ctx context.Context, query store.Query) (store.Page, error) {
+	if err := store.CheckQuery(query); err != nil {
+		return store.Page{}, err
+	}
+	text := indexQueries[indexOrder{query.Index, query.NewestFirst}]
+	until := int64(math.MaxInt64 - 1)
+	if !query.Until.IsZero() {
+		until = query.Until.UnixMilli()
+	}
+	at, key := int64(math.MinInt64), store.Key{}
+	if query.NewestFirst {
+		at = until + 1
+	}
+	if query.After != nil {
+		at, key = query.After.At.UnixMilli(), query.After.Key
+	}
+	var entries []store.Entry
+	// One entry more than was asked for tells whether another page follows.
+	args := []any{at, key.Partition, key.Sort, until, query.Limit + 1}
+	err := s.engine.query(ctx, statement{text, args}, func(r row) error {
+		entry, err := scanEntry(r)
+		entries = append(entries, entry)
+		return err
+	})
+	if err != nil {
+		return store.Page{}, err
+	}
+	return store.FirstPage(entries, query.Limit), nil
+}
+
+// Purge deletes the records whose PurgeAt is not after now, a batch at a time,
+// and returns their number. Several nodes may purge at once.
+func (s *Store) Purge(ctx context.Context, now time.Time) (int, error) {
+	for total := 0; ; {
+		deleted, err := s.engine.purge(ctx, now)
+		total += deleted
+		if err != nil || deleted < purgeBatch {
+			return total, err
+		}
+	}
+}
+
+// Close waits for the calls that have reached the database, and disconnects.
+func (s *Store) Close() error { return s.engine.close() }
+
+func (s *Store) each(ctx context.Context, query statement, visit func(store.Record) error) error {
+	return s.engine.query(ctx, query, func(r row) error {
+		record, err := scanRecord(r)
+		if err != nil {
+			return err
+		}
+		return visit(record)
+	})
+}
+
+func (s *Store) collect(ctx context.Context, query statement) ([]store.Record, error) {
+	var records []store.Record
+	err := s.each(ctx, query, func(record store.Record) error {
+		records = append(records, record)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return records, nil
+}

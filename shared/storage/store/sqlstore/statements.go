@@ -1,0 +1,98 @@
+package sqlstore
+
+import (
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/storage/store"
+)
+
+const (
+	columns = `pk, sk, revision, data, purge_at, due_at, failed_at, created_at`
+
+	selectOne       = `SELECT ` + columns + ` FROM lockstep_records WHERE pk = $1 AND sk = $2`
+	selectPartition = `SELECT ` + columns + ` FROM lockstep_records WHERE pk = $1 ORDER BY sk`
+	selectAfter     = `SELECT ` + columns + ` FROM lockstep_records WHERE (pk, sk) > ($1, $2) ORDER BY pk, sk`
+
+	// Each of these affects one row, or none if the record is not as expected.
+	insertRecord = `INSERT INTO lockstep_records (` + columns + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`
+	updateRecord = `UPDATE lockstep_records SET revision = $3, data = $4, purge_at = $5, due_at = $6, failed_at = $7, created_at = $8
+		WHERE pk = $1 AND sk = $2 AND revision = $9`
+	deleteRecord = `DELETE FROM lockstep_records WHERE pk = $1 AND sk = $2 AND revision = $3`
+)
+
+type indexOrder struct {
+	index       store.Index
+	newestFirst bool
+}
+
+// indexQueries take the entry to start after, the latest time and a limit.
+var indexQueries = func() map[indexOrder]string {
+	const text = `SELECT %[1]s_at, pk, sk FROM lockstep_records
+		WHERE %[1]s_at IS NOT NULL AND (%[1]s_at, pk, sk) %[2]s ($1, $2, $3) AND %[4]s%[1]s_at <= $4
+		ORDER BY %[1]s_at %[3]s, pk %[3]s, sk %[3]s LIMIT $5`
+	queries := map[indexOrder]string{}
+	for _, index := range store.Indexes {
+		queries[indexOrder{index, false}] = fmt.Sprintf(text, index, ">", "ASC", "")
+		// Going backwards there are two upper bounds. The plus sign makes the
+		// planner seek to the cursor, instead of walking there from the other.
+		queries[indexOrder{index, true}] = fmt.Sprintf(text, index, "<", "DESC", "+")
+	}
+	return queries
+}()
+
+type statement struct {
+	text string
+	args []any
+}
+
+func statementFor(w store.Write) statement {
+	if w.Delete {
+		return statement{deleteRecord, []any{w.Key.Partition, w.Key.Sort, int64(w.Expect)}}
+	}
+	data := w.Data
+	if data == nil {
+		data = []byte{} // Drivers send nil as NULL.
+	}
+	args := []any{
+		w.Key.Partition, w.Key.Sort, int64(w.Revision), data,
+		toMillis(w.Schedule.PurgeAt), toMillis(w.Schedule.DueAt), toMillis(w.Schedule.FailedAt), toMillis(w.Schedule.CreatedAt),
+		int64(w.Expect),
+	}
+	if w.Expect == 0 {
+		return statement{insertRecord, args[:len(args)-1]}
+	}
+	return statement{updateRecord, args}
+}
+
+type row interface{ Scan(into ...any) error }
+
+func scanRecord(r row) (store.Record, error) {
+	var record store.Record
+	var purge, due, failed, created sql.NullInt64
+	err := r.Scan(&record.Key.Partition, &record.Key.Sort, (*int64)(&record.Revision), &record.Data, &purge, &due, &failed, &created)
+	record.Schedule = store.Schedule{PurgeAt: toTime(purge), DueAt: toTime(due), FailedAt: toTime(failed), CreatedAt: toTime(created)}
+	return record, err
+}
+
+func scanEntry(r row) (store.Entry, error) {
+	var key store.Key
+	var at sql.NullInt64
+	err := r.Scan(&at, &key.Partition, &key.Sort)
+	return store.Entry{At: toTime(at), Key: key}, err
+}
+
+func toMillis(t time.Time) any {
+	if t.IsZero() {
+		return nil
+	}
+	return t.UnixMilli()
+}
+
+func toTime(millis sql.NullInt64) time.Time {
+	if !millis.Valid {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis.Int64).UTC()
+}

@@ -1,0 +1,120 @@
+package txn
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/shared/storage/store"
+)
+
+// ErrUnknownOutcome means that a commit may or may not have been applied.
+var ErrUnknownOutcome = errors.New("the outcome of the commit is unknown")
+
+// maxResends bounds how often a commit that got no answer is sent again.
+const maxResends = 3
+
+// commit returns ErrConflict or ErrBusy only if nothing was or will be written.
+func (tx *Tx) commit() error {
+	if len(tx.changes) == 0 {
+		return nil
+	}
+	if err := tx.db.Keyring.Agree(tx.ctx, tx.db.sealingKey); err != nil {
+		return err
+	}
+	writes := make([]store.Write, len(tx.changes))
+	for i, change := range tx.changes {
+		var err error
+		if writes[i], err = tx.write(change); err != nil {
+			return err
+		}
+	}
+	err := tx.db.Store.Commit(tx.ctx, writes...)
+	if err == nil || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrBusy) || errors.Is(err, store.ErrInvalid) {
+		return err
+	}
+	return tx.resolve(writes, err)
+}
+
+func (tx *Tx) write(c change) (store.Write, error) {
+	read := tx.reads[c.key]
+	write := store.Write{Record: store.Record{Key: c.key}, Expect: read.revision(), Delete: c.value == nil}
+	if write.Delete {
+		return write, nil
+	}
+	body, err := json.Marshal(c.value)
+	if err != nil {
+		return store.Write{}, fmt.Errorf("encode %s: %w", c.key.Partition, err)
+	}
+	next := read.next(body)
+	write.Revision, write.Schedule = next.revision(), c.schedule
+	write.Data, err = next.seal(tx.db.Keyring.Seal, c.key)
+	return write, err
+}
+
+// resolve settles a commit that got no answer by sending the same writes again.
+// Only one of the copies can apply. A conflict means that the first can no
+// longer arrive late, and the records then tell whether it came in time.
+func (tx *Tx) resolve(writes []store.Write, cause error) error {
+	for attempt, resends := 0, 0; resends < maxResends && pause(tx.ctx, attempt) == nil; attempt++ {
+		switch err := tx.db.Store.Commit(tx.ctx, writes...); {
+		case err == nil:
+			return nil
+		case errors.Is(err, store.ErrBusy):
+			continue // It may be busy with the first copy, and that is worth waiting for.
+		case errors.Is(err, store.ErrConflict):
+			switch tx.fateOfAll(writes) {
+			case applied:
+				return nil
+			case lost:
+				return store.ErrConflict
+			case unknown:
+			}
+		}
+		resends++
+	}
+	return fmt.Errorf("%w: %w", ErrUnknownOutcome, cause)
+}
+
+// fate is what a record shows of a write, from the weakest evidence to the strongest.
+type fate int
+
+const (
+	unknown fate = iota
+	// lost can mislead: a record that was deleted and made anew has a new history.
+	lost
+	applied
+)
+
+// fateOfAll takes the strongest evidence, since a commit is all or nothing.
+func (tx *Tx) fateOfAll(writes []store.Write) fate {
+	verdict, unread := unknown, false
+	for _, write := range writes {
+		now, err := tx.db.read(tx.ctx, write.Key)
+		unread = unread || err != nil
+		if verdict = max(verdict, fateOf(write, now)); verdict == applied {
+			return applied
+		}
+	}
+	if unread {
+		return unknown
+	}
+	return verdict
+}
+
+// fateOf looks for a write in its record's recent revisions.
+func fateOf(write store.Write, now envelope) fate {
+	switch {
+	case now.revision() == 0:
+		return unknown
+	case slices.Contains(now.revisions, write.Revision):
+		return applied
+	case slices.Contains(now.revisions, write.Expect):
+		return lost // The history reaches back to what we read, and we are not in it.
+	case write.Expect == 0 && len(now.revisions) < rememberedRevisions:
+		return lost // The history is whole, and someone else began it.
+	}
+	return unknown
+}

@@ -1,0 +1,115 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/store"
+)
+
+// GateDelay is the time after SetGate by which every node obeys it: each has
+// asked again, and each commit that began before has ended.
+const GateDelay = keyring.AgreementLasts + patience
+
+// AwaitGate lets GateDelay pass.
+func AwaitGate(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(GateDelay):
+		return nil
+	}
+}
+
+var (
+	// ErrFrozen means that the store takes no writes, because it has been moved.
+	ErrFrozen = errors.New("the store was frozen by `lockstep backup --final`; to use it again, run `lockstep unfreeze`")
+	// ErrRestoring means that the store holds only part of a backup.
+	ErrRestoring = errors.New("a restore into this store has not finished; if it was interrupted, run the same `lockstep restore` again")
+)
+
+// Gate is what the key check tells every node about writing. A node whose
+// keyring came from keyring.Load reads it before a commit, every few seconds.
+type Gate struct {
+	// KeyID names the key to seal under, which is that of the key check itself.
+	// It is "" for a store that no keyring has claimed.
+	KeyID  string `json:"-"`
+	Frozen bool   `json:"frozen,omitzero"`
+	// Restoring names the restore that is filling the store.
+	Restoring string `json:"restoring,omitzero"`
+
+	read envelope
+}
+
+// Err says why nodes may not write, or is nil if they may.
+func (g Gate) Err() error {
+	switch {
+	case g.Restoring != "":
+		return ErrRestoring
+	case g.Frozen:
+		return ErrFrozen
+	}
+	return nil
+}
+
+// Gate reads the key check and writes nothing.
+func (db *DB) Gate(ctx context.Context) (Gate, error) {
+	check, err := ReadKeyCheck(ctx, db.Store)
+	if err != nil {
+		return Gate{}, fmt.Errorf("read the key check: %w", err)
+	}
+	return check.gate(db.Keyring)
+}
+
+func (k KeyCheck) gate(ring *keyring.Keyring) (gate Gate, err error) {
+	if !k.Exists() {
+		return gate, nil
+	}
+	if gate.read, err = open(ring, k.record); err != nil {
+		return gate, explainKeyCheck(err)
+	}
+	if gate.KeyID, err = KeyID(k.record); err != nil {
+		return gate, err
+	}
+	err = json.Unmarshal(gate.read.body, &gate)
+	return gate, err
+}
+
+// SetGate writes a gate that came from Gate, unless the store's has changed
+// since. The same commit removes the given records.
+func (db *DB) SetGate(ctx context.Context, gate Gate, remove ...store.Record) error {
+	body, err := json.Marshal(gate)
+	if err != nil {
+		return err
+	}
+	write, err := db.writeUnder(gate.KeyID, gate.read, Item{Key: keyCheck, Body: body})
+	if err != nil {
+		return err
+	}
+	writes := []store.Write{write}
+	for _, record := range remove {
+		writes = append(writes, store.Write{Record: store.Record{Key: record.Key}, Expect: record.Revision, Delete: true})
+	}
+	defer db.Keyring.AskAgain()
+	if err := db.Store.Commit(ctx, writes...); err != nil {
+		return fmt.Errorf("write the key check: %w", err)
+	}
+	return nil
+}
+
+// GateKey is where the key check is stored.
+func GateKey() store.Key { return keyCheck }
+
+// sealingKey is the question that keyring.Agree asks.
+func (db *DB) sealingKey(ctx context.Context) (string, error) {
+	gate, err := db.Gate(ctx)
+	if err != nil {
+		return "", err
+	}
+	return gate.KeyID, gate.Err()
+}
