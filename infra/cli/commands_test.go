@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/pquerna/otp/hotp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -122,7 +123,7 @@ func TestAuthenticators(t *testing.T) {
 	device := decode[client.Enrollment](s.ok("authenticator", "enroll", subject, "--type=hotp", "--label=key fob", "--json"))
 	code := func(counter uint64) string {
 		text, err := hotp.GenerateCode(device.Secret, counter)
-		s.must(err)
+		require.NoError(s, err)
 		return text + "\n"
 	}
 	s.input(code(0)).ok("authenticator", "confirm", subject, device.ID)
@@ -154,9 +155,9 @@ func TestTheQRCodeScans(t *testing.T) {
 		}
 	}
 	var file bytes.Buffer
-	s.must(png.Encode(&file, picture))
+	require.NoError(s, png.Encode(&file, picture))
 	uri, err := exec.CommandContext(t.Context(), testenv.Program(t, "zbarimg"), "--nodbus", "--quiet", "--raw", filepath.Join(s.dir, s.file("qr.png", file.String()))).Output()
-	s.must(err)
+	require.NoError(s, err)
 	r.says("URI: " + strings.TrimSpace(string(uri)) + " Scan")
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
@@ -14,11 +15,11 @@ import (
 func (s shell) answers(status int, line string, args ...string) result {
 	s.Helper()
 	keyboard, terminal, err := pty.Open()
-	s.must(err)
+	require.NoError(s, err)
 	defer keyboard.Close()
 	defer terminal.Close()
 	_, err = io.WriteString(keyboard, line+"\n")
-	s.must(err)
+	require.NoError(s, err)
 	return s.run(terminal, status, args...)
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/shared/client"
 	"github.com/lockstep/lockstep/shared/contract/signing"
@@ -96,7 +98,7 @@ func TestAForceIsRefusedIfTheTaskHasChanged(t *testing.T) {
 	peer := s.divergedPeer()
 	task := s.failure(peer)
 	server, err := url.Parse(s.server.Nodes[0].URL)
-	s.must(err)
+	require.NoError(s, err)
 	// Just before each force arrives, someone else retries the task, and it fails again.
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		if r.SetURL(server); r.In.Method == http.MethodPost {

@@ -17,6 +17,7 @@ import (
 	"github.com/pquerna/otp"
 	"github.com/pquerna/otp/hotp"
 	"github.com/pquerna/otp/totp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/cli/bulkimport"
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
@@ -25,7 +26,7 @@ import (
 // sample is a full path, since commands run in a folder of their own.
 func (s shell) sample(name string) string {
 	path, err := filepath.Abs("bulkimport/testdata/" + name)
-	s.must(err)
+	require.NoError(s, err)
 	return path
 }
 
@@ -86,7 +87,7 @@ func TestAnImportGoesOnAfterAnOutage(t *testing.T) {
 	}
 	file := s.file("users.csv", content)
 	server, err := url.Parse(s.server.Nodes[0].URL)
-	s.must(err)
+	require.NoError(s, err)
 	var calls atomic.Int32
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost && calls.Add(1) > 5 {
@@ -115,7 +116,7 @@ func TestImportingAuthenticatorsAgainRevivesNoCode(t *testing.T) {
 			s, user := newShell(t), harness.Name("user")
 			file := s.file("devices", strings.ReplaceAll(content, "USER", user))
 			code, err := hotp.GenerateCode(secret, 40)
-			s.must(err)
+			require.NoError(s, err)
 			s.ok("import", "authenticators", file).says("1 imported")
 			s.input(code).ok("authenticator", "verify", user)
 			s.ok("import", "authenticators", file).says("0 imported, 1 already there")
@@ -140,7 +141,7 @@ func TestTheCodesOfImportedAuthenticatorsWork(t *testing.T) {
 	verify := func(subject, secret string, options totp.ValidateOpts) {
 		t.Helper()
 		code, err := totp.GenerateCodeCustom(secret, time.Now(), options)
-		s.must(err)
+		require.NoError(s, err)
 		s.input(code).ok("authenticator", "verify", subject)
 	}
 	usual := totp.ValidateOpts{Digits: 6}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 func TestTheVersionAsJSON(t *testing.T) {
@@ -37,7 +39,7 @@ func TestARefusedBackupOrRestoreIsNoFault(t *testing.T) {
 	s.ok("keyring", "export", "keyring.json", data)
 	s.exits(2, "backup", "good.backup", data).says("exists")
 	whole, err := os.ReadFile(filepath.Join(s.dir, "good.backup"))
-	s.must(err)
+	require.NoError(s, err)
 
 	s = s.with("LOCKSTEP_FROM_KEYRING=keyring.json")
 	s.exits(2, "restore", "missing.backup")

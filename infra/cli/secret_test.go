@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 
@@ -111,30 +112,30 @@ func TestACAFileHoweverItIsSaved(t *testing.T) {
 func (s shell) typed(args []string, entries ...string) (int, result) {
 	s.Helper()
 	screen, terminal, err := pty.Open()
-	s.must(err)
+	require.NoError(s, err)
 	defer screen.Close()
 	defer terminal.Close()
 	echoing, err := term.GetState(int(terminal.Fd()))
-	s.must(err)
+	require.NoError(s, err)
 	echoes := func() bool {
 		now, err := term.GetState(int(terminal.Fd()))
 		return err == nil && reflect.DeepEqual(now, echoing)
 	}
 	cmd := s.command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
-	s.must(cmd.Start())
+	require.NoError(s, cmd.Start())
 
 	var shown strings.Builder
 	lines := bufio.NewReader(io.TeeReader(screen, &shown))
 	for _, entry := range entries {
 		_, err := lines.ReadString(':')
-		s.must(err)
+		require.NoError(s, err)
 		harness.Eventually(s, "the echo is off", func() bool { return !echoes() })
 		if entry == interrupt {
-			s.must(cmd.Process.Signal(os.Interrupt))
+			require.NoError(s, cmd.Process.Signal(os.Interrupt))
 		} else {
 			_, err = io.WriteString(screen, entry+"\n")
-			s.must(err)
+			require.NoError(s, err)
 		}
 	}
 	_ = cmd.Wait() // The status is returned.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
@@ -50,15 +51,8 @@ func (s shell) input(text string) shell {
 // file writes a file in the shell's folder, and returns its name.
 func (s shell) file(name, content string) string {
 	s.Helper()
-	s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
+	require.NoError(s, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
 	return name
-}
-
-func (s shell) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s shell) command(args ...string) *exec.Cmd {
@@ -79,7 +73,7 @@ func (s shell) run(stdin io.Reader, status int, args ...string) result {
 	cmd := s.command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-		s.must(err)
+		require.NoError(s, err)
 	}
 	if got := cmd.ProcessState.ExitCode(); got != status {
 		s.Fatalf("lockstep %q: got status %d, want %d\n%s%s", args, got, status, &stdout, &stderr)

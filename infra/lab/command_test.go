@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/lab"
 	"github.com/lockstep/lockstep/infra/lab/guard"
@@ -27,13 +28,6 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func command(t *testing.T, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), harness.Binary(t), append([]string{"lab"}, args...)...)
@@ -63,9 +57,9 @@ func recordSite(t *testing.T, records interface {
 	store.Store
 	store.Scanner
 }, env ...string) site {
-	must(t, records.Commit(t.Context(), store.Write{Record: store.Record{Key: store.Key{Partition: "tok#1", Sort: "a"}, Revision: 1, Data: []byte("x")}}))
+	require.NoError(t, records.Commit(t.Context(), store.Write{Record: store.Record{Key: store.Key{Partition: "tok#1", Sort: "a"}, Revision: 1, Data: []byte("x")}}))
 	return site{env, func() (held []string) {
-		must(t, records.Scan(t.Context(), store.Key{}, func(r store.Record) error {
+		require.NoError(t, records.Scan(t.Context(), store.Key{}, func(r store.Record) error {
 			held = append(held, fmt.Sprint(r.Key, r.Revision))
 			return nil
 		}))
@@ -84,8 +78,8 @@ var sites = map[string]func(*testing.T) site{
 	"PostgreSQL": func(t *testing.T) site {
 		url := testenv.Postgres(t)
 		records, err := server.Location{Store: url}.OpenStore(t.Context())
-		must(t, err)
-		t.Cleanup(func() { must(t, records.Close()) })
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, records.Close()) })
 		return recordSite(t, records, "LOCKSTEP_STORE="+url)
 	},
 	"DynamoDB": func(t *testing.T) site {
@@ -96,13 +90,13 @@ var sites = map[string]func(*testing.T) site{
 	"Redis": func(t *testing.T) site {
 		url := "redis://" + testenv.Redis(t)
 		options, err := redis.ParseURL(url)
-		must(t, err)
+		require.NoError(t, err)
 		client := redis.NewClient(options)
-		t.Cleanup(func() { must(t, client.Close()) })
-		must(t, client.Set(t.Context(), "mine", "x", 0).Err())
+		t.Cleanup(func() { require.NoError(t, client.Close()) })
+		require.NoError(t, client.Set(t.Context(), "mine", "x", 0).Err())
 		return site{[]string{"LOCKSTEP_STORE=" + url}, func() []string {
 			keys, err := client.Keys(t.Context(), "*").Result()
-			must(t, err)
+			require.NoError(t, err)
 			return keys
 		}}
 	},
@@ -133,7 +127,7 @@ func compareModes(t *testing.T, name string, site site) {
 		"--json", "--timeline=calls.jsonl", "--report=lab.html")
 	stdout, progress := exits(t, 0, cmd)
 	var result lab.Result
-	must(t, json.Unmarshal(stdout, &result))
+	require.NoError(t, json.Unmarshal(stdout, &result))
 	rounds := 4
 	if name == "Redis" {
 		rounds = 3
@@ -165,13 +159,13 @@ func compareModes(t *testing.T, name string, site site) {
 func interrupt(t *testing.T, site site, before string) {
 	cmd := command(t, site.env, "--workers=8", "--duration=10m", "--modes=lock")
 	pipe, err := cmd.StderrPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
 	messages := bufio.NewReader(pipe)
 	_, err = messages.ReadString('\n') // The round has begun.
-	must(t, err)
+	require.NoError(t, err)
 	harness.Eventually(t, "there are scratch records", func() bool { return fmt.Sprint(site.contents()) != before })
-	must(t, cmd.Process.Signal(os.Interrupt))
+	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	rest, _ := io.ReadAll(messages)
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 3 || !strings.Contains(string(rest), "interrupt") {
 		t.Errorf("%v: %s", err, rest)
@@ -208,7 +202,7 @@ func TestLockstepPassesEveryProbe(t *testing.T) {
 		}
 		stdout, _ := exits(t, 0, probes(d.NewKey(t, wire.ScopeTokens).Key))
 		var result probe.Result
-		must(t, json.Unmarshal(stdout, &result))
+		require.NoError(t, json.Unmarshal(stdout, &result))
 		if len(result.Probes) != 4 || strings.Count(result.Table(), "PASSED") != 4 {
 			t.Error(result.Table())
 		}
@@ -228,7 +222,7 @@ func TestAServiceThatIsDownIsNoViolation(t *testing.T) {
 	}))
 	defer down.Close()
 	file := filepath.Join(t.TempDir(), "key")
-	must(t, os.WriteFile(file, []byte("\ufefffrom-the-file\r\n"), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte("\ufefffrom-the-file\r\n"), 0o600))
 	env := []string{"LOCKSTEP_API_KEY_FILE=" + file, "LOCKSTEP_API_KEY=another"}
 	if _, stderr := exits(t, 3, command(t, env, "http", "--url", down.URL)); !strings.Contains(stderr, "status 503") {
 		t.Error(stderr)
@@ -249,7 +243,7 @@ func TestAViolationFailsTheCommand(t *testing.T) {
 	}))
 	defer neverSpends.Close()
 	file, err := filepath.Abs("scenario/testdata/shop.yaml")
-	must(t, err)
+	require.NoError(t, err)
 	env := []string{"SHOP_TEST_KEY=shop-key", "LOCKSTEP_API_KEY=not-for-them"}
 	stdout, _ := exits(t, 1, command(t, env, "http", "--url", neverSpends.URL, "--scenario", file))
 	if !bytes.Contains(stdout, []byte("one code was accepted 20 times")) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/lab/guard"
 	"github.com/lockstep/lockstep/infra/lab/history"
@@ -30,31 +31,24 @@ func small(modes ...guard.Mode) Config {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func on(t *testing.T, records store.Store, config Config) *Experiment {
 	t.Helper()
-	must(t, config.Validate())
+	require.NoError(t, config.Validate())
 	experiment, err := New(config, Store{Backend: guard.Records{Store: records}, Name: "memory"})
-	must(t, err)
+	require.NoError(t, err)
 	return experiment
 }
 
 func run(t *testing.T, experiment *Experiment) Result {
 	t.Helper()
 	result, err := experiment.Run(t.Context())
-	must(t, err)
+	require.NoError(t, err)
 	return result
 }
 
 func wantEmpty(t *testing.T, records store.Scanner) {
 	t.Helper()
-	must(t, records.Scan(t.Context(), store.Key{}, func(left store.Record) error {
+	require.NoError(t, records.Scan(t.Context(), store.Key{}, func(left store.Record) error {
 		return errors.New("a record is left: " + left.Key.Partition)
 	}))
 }
@@ -202,7 +196,7 @@ func TestALongRoundHoldsOneWindowAndWritesEveryCall(t *testing.T) {
 		var before TimelineEntry
 		for line := range bytes.Lines(timeline.Bytes()) {
 			var entry TimelineEntry
-			must(t, json.Unmarshal(line, &entry))
+			require.NoError(t, json.Unmarshal(line, &entry))
 			if entry.Start < before.Start || entry.Mode != guard.Atomic {
 				t.Fatalf("%+v follows %+v", entry, before)
 			}

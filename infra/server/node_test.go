@@ -10,30 +10,24 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/client"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func start(t *testing.T, config Config) *Node {
 	t.Helper()
 	node, err := Start(t.Context(), config, slog.New(slog.DiscardHandler))
-	must(t, err)
-	t.Cleanup(func() { must(t, node.Stop()) })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, node.Stop()) })
 	return node
 }
 
 func TestDefaultsAreThoseOfTheFlags(t *testing.T) {
 	var flags Config
-	must(t, kong.ApplyDefaults(&flags))
+	require.NoError(t, kong.ApplyDefaults(&flags))
 	want := Defaults(".lockstep")
 	want.Listen = "127.0.0.1:8080"
 	if diff := cmp.Diff(want, flags); diff != "" {
@@ -43,30 +37,30 @@ func TestDefaultsAreThoseOfTheFlags(t *testing.T) {
 
 func TestANodeGivesBackItsFolderWhenItStopsOrFailsToStart(t *testing.T) {
 	config := Defaults(t.TempDir())
-	must(t, os.WriteFile(config.AdminKeyFile(), []byte("short"), 0o600))
+	require.NoError(t, os.WriteFile(config.AdminKeyFile(), []byte("short"), 0o600))
 	if _, err := Start(t.Context(), config, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "admin.key") {
 		t.Fatalf("a short admin key gave %v", err)
 	}
 
 	key := strings.Repeat("k", 32)
-	must(t, os.WriteFile(config.AdminKeyFile(), []byte(key+"\r\n"), 0o600))
+	require.NoError(t, os.WriteFile(config.AdminKeyFile(), []byte(key+"\r\n"), 0o600))
 	for version := range int64(2) {
 		node := start(t, config)
 		api, err := client.New(node.URL, key)
-		must(t, err)
+		require.NoError(t, err)
 		_, err = api.RefreshToken(t.Context(), client.RefreshRequest{Subject: "alice", IfVersion: &version})
-		must(t, err)
-		must(t, node.Stop())
+		require.NoError(t, err)
+		require.NoError(t, node.Stop())
 	}
 }
 
 func TestANodePurgesWhatHasExpired(t *testing.T) {
 	config := Defaults(t.TempDir())
 	state, err := config.OpenOrCreate(t.Context())
-	must(t, err)
+	require.NoError(t, err)
 	defer state.Close()
 	expired, live := store.Key{Partition: "idem#expired", Sort: "a"}, store.Key{Partition: "idem#live", Sort: "a"}
-	must(t, state.DB.Update(t.Context(), func(tx *txn.Tx) error {
+	require.NoError(t, state.DB.Update(t.Context(), func(tx *txn.Tx) error {
 		tx.Put(expired, struct{}{}, store.Schedule{PurgeAt: tx.Now().Add(-time.Minute)})
 		tx.Put(live, struct{}{}, store.Schedule{PurgeAt: tx.Now().Add(time.Hour)})
 		return nil
@@ -79,5 +73,5 @@ func TestANodePurgesWhatHasExpired(t *testing.T) {
 		}
 	}
 	_, err = state.Store.Get(t.Context(), live)
-	must(t, err)
+	require.NoError(t, err)
 }

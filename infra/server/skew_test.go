@@ -13,6 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/server/clock"
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -41,12 +43,12 @@ func startSkewed(t *testing.T, location Location, off time.Duration) *skewedNode
 	config := Defaults(location.Data)
 	config.Store, config.Clock = location.Store, func() time.Time { return time.Now().Add(time.Duration(n.off.Load())) }
 	log, err := os.Create(n.logFile)
-	must(t, err)
+	require.NoError(t, err)
 	n.Node, err = Start(t.Context(), config, slog.New(slog.NewTextHandler(log, nil)))
-	must(t, err)
-	t.Cleanup(func() { must(t, errors.Join(n.Stop(), log.Close())) })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, errors.Join(n.Stop(), log.Close())) })
 	key, err := readSecret(config.AdminKeyFile())
-	must(t, err)
+	require.NoError(t, err)
 	n.Client = harness.NewClient(key, n.URL)
 	return n
 }
@@ -74,7 +76,7 @@ func (n *skewedNode) wantRefusals(t *testing.T, verify wire.VerifyTokenRequest, 
 func putExpiring(t *testing.T, db *txn.DB, life time.Duration) store.Key {
 	t.Helper()
 	key := store.Key{Partition: harness.Name("idem#"), Sort: "a"}
-	must(t, db.Update(t.Context(), func(tx *txn.Tx) error {
+	require.NoError(t, db.Update(t.Context(), func(tx *txn.Tx) error {
 		tx.Put(key, struct{}{}, store.Schedule{PurgeAt: time.Now().Add(life)})
 		return nil
 	}))
@@ -85,7 +87,7 @@ func exists(t *testing.T, s store.Store, key store.Key) bool {
 	t.Helper()
 	_, err := s.Get(t.Context(), key)
 	if !errors.Is(err, store.ErrNotFound) {
-		must(t, err)
+		require.NoError(t, err)
 	}
 	return err == nil
 }
@@ -179,7 +181,7 @@ func TestAWorkerLeavesTheQueueAloneWhileTheClockIsWrong(t *testing.T) {
 		for round := range int64(2) {
 			right.Store(false)
 			q.received.Store(0)
-			must(t, q.Send(t.Context(), queue.Message{TaskID: "a"}))
+			require.NoError(t, q.Send(t.Context(), queue.Message{TaskID: "a"}))
 			time.Sleep(time.Hour)
 			if q.received.Load() > 2*round || handled.Load() != round {
 				t.Errorf("round %d: received %d times, and handled %d", round, q.received.Load(), handled.Load())
@@ -197,12 +199,12 @@ func TestThePostgresPurgeWaitsForTheStoresClockToo(t *testing.T) {
 	t.Parallel()
 	location := Location{Data: t.TempDir(), Store: testenv.Postgres(t), Clock: func() time.Time { return time.Now().Add(clock.MaxSkew - time.Second) }}
 	state, err := location.OpenOrCreate(t.Context())
-	must(t, err)
+	require.NoError(t, err)
 	defer state.Close()
 	const life = clock.MaxSkew - 2*time.Second
 	began := time.Now()
 	expired, live := putExpiring(t, state.DB, -time.Minute), putExpiring(t, state.DB, life)
-	must(t, guardedPurge(state.Store.(purger), state.guard).do(t.Context()))
+	require.NoError(t, guardedPurge(state.Store.(purger), state.guard).do(t.Context()))
 	if exists(t, state.Store, expired) || !exists(t, state.Store, live) && time.Since(began) < life {
 		t.Error("the purge did not go by the store's clock")
 	}
@@ -212,14 +214,14 @@ func TestSQLiteKeepsLiveRecordsWhenItRestartsAYearAhead(t *testing.T) {
 	t.Parallel()
 	location := Location{Data: t.TempDir()}
 	state, err := location.OpenOrCreate(t.Context())
-	must(t, err)
+	require.NoError(t, err)
 	defer state.Close()
 	live := putExpiring(t, state.DB, 10*time.Minute)
 	for range 2 {
 		expired := putExpiring(t, state.DB, -time.Hour)
 		node := startSkewed(t, location, year)
 		harness.Eventually(t, "the purge has run", func() bool { return !exists(t, state.Store, expired) })
-		must(t, node.Stop())
+		require.NoError(t, node.Stop())
 		if !exists(t, state.Store, live) {
 			t.Fatal("a live record was purged")
 		}

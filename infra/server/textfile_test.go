@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 func TestASecretIsTheSameHoweverItWasSaved(t *testing.T) {
@@ -16,7 +18,7 @@ func TestASecretIsTheSameHoweverItWasSaved(t *testing.T) {
 		"pasted":     "\n  key\u00a0\n\n",
 	} {
 		file := filepath.Join(t.TempDir(), "secret")
-		must(t, os.WriteFile(file, []byte(content), 0o600))
+		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
 		if secret, err := readSecret(file); secret != "key" || err != nil {
 			t.Errorf("%s: got %q, %v", name, secret, err)
 		}

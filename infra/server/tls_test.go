@@ -17,6 +17,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 func tlsFiles(t *testing.T) TLS {
@@ -27,17 +29,17 @@ func tlsFiles(t *testing.T) TLS {
 func issue(t *testing.T, files TLS) *x509.Certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	require.NoError(t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	require.NoError(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	require.NoError(t, err)
 	for file, block := range map[string]*pem.Block{files.TLSCert: {Type: "CERTIFICATE", Bytes: certificate}, files.TLSKey: {Type: "PRIVATE KEY", Bytes: private}} {
-		must(t, os.WriteFile(file, []byte("\ufeff"+strings.ReplaceAll(string(pem.EncodeToMemory(block)), "\n", "\r\n")), 0o600))
+		require.NoError(t, os.WriteFile(file, []byte("\ufeff"+strings.ReplaceAll(string(pem.EncodeToMemory(block)), "\n", "\r\n")), 0o600))
 	}
 	parsed, err := x509.ParseCertificate(certificate)
-	must(t, err)
+	require.NoError(t, err)
 	return parsed
 }
 
@@ -72,7 +74,7 @@ func TestARenewedCertificateIsUsedOnceItIsWhole(t *testing.T) {
 		first, second := issue(t, files), issue(t, renewed)
 		node := &Node{log: slog.New(slog.DiscardHandler)}
 		config, err := node.secure(t.Context(), files)
-		must(t, err)
+		require.NoError(t, err)
 		for _, job := range node.jobs {
 			go func(ctx context.Context) { _ = job(ctx) }(t.Context())
 		}
@@ -84,9 +86,9 @@ func TestARenewedCertificateIsUsedOnceItIsWhole(t *testing.T) {
 			}
 		}
 
-		must(t, os.Rename(renewed.TLSCert, files.TLSCert))
+		require.NoError(t, os.Rename(renewed.TLSCert, files.TLSCert))
 		wantServed(first)
-		must(t, os.Rename(renewed.TLSKey, files.TLSKey))
+		require.NoError(t, os.Rename(renewed.TLSKey, files.TLSKey))
 		wantServed(second)
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/api"
@@ -29,19 +30,12 @@ import (
 
 const adminKey = "an-admin-key-of-at-least-32-characters"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newDB(t *testing.T) *txn.DB {
 	t.Helper()
 	ring, err := keyring.Parse(keyring.Generate())
-	must(t, err)
+	require.NoError(t, err)
 	db := &txn.DB{Store: &memstore.Store{}, Keyring: ring}
-	must(t, apikey.Registry{DB: db}.Bootstrap(t.Context(), adminKey))
+	require.NoError(t, apikey.Registry{DB: db}.Bootstrap(t.Context(), adminKey))
 	return db
 }
 
@@ -106,7 +100,7 @@ func TestOnlyASlowCallerIsBlamedForASlowBody(t *testing.T) {
 				fmt.Fprintf(caller, "POST /work HTTP/1.1\r\nHost: lockstep\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n", adminKey)
 				defer time.AfterFunc(test.bodyDelay, func() { fmt.Fprint(caller, "{}") }).Stop()
 				response, err := http.ReadResponse(bufio.NewReader(caller), nil)
-				must(t, err)
+				require.NoError(t, err)
 				defer response.Body.Close()
 				if body, _ := io.ReadAll(response.Body); response.StatusCode != test.want {
 					t.Errorf("got %d %s, want %d", response.StatusCode, body, test.want)
@@ -122,12 +116,12 @@ func TestA503SaysWhetherARetryMayHelp(t *testing.T) {
 	// readAfter stores a text, damages its record, and reads it as a number.
 	readAfter := func(damage func(*store.Record)) func(context.Context, *txn.DB) error {
 		return func(ctx context.Context, db *txn.DB) error {
-			must(t, db.Update(ctx, func(tx *txn.Tx) error {
+			require.NoError(t, db.Update(ctx, func(tx *txn.Tx) error {
 				tx.Put(key, "hunter2", store.Schedule{})
 				return nil
 			}))
 			record, err := db.Store.Get(ctx, key)
-			must(t, err)
+			require.NoError(t, err)
 			damage(&record)
 			damaged := &txn.DB{Store: oneRecord{record: record}, Keyring: db.Keyring}
 			return damaged.Update(ctx, func(tx *txn.Tx) error {
@@ -159,7 +153,7 @@ func TestA503SaysWhetherARetryMayHelp(t *testing.T) {
 		handler(db, &log, func(ctx context.Context) error { return test.work(ctx, db) }).ServeHTTP(answer, request)
 
 		var got api.Problem
-		must(t, json.Unmarshal(answer.Body.Bytes(), &got))
+		require.NoError(t, json.Unmarshal(answer.Body.Bytes(), &got))
 		id := answer.Header().Get("X-Request-Id")
 		if got.Status != http.StatusServiceUnavailable || !strings.Contains(got.Detail, test.detail) || strings.Contains(got.Detail, key.Partition) {
 			t.Errorf("%s: got %+v", name, got)

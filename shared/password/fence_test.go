@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
 )
@@ -144,7 +146,7 @@ func TestADeletedUserKeepsItsFences(t *testing.T) {
 	onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
 		n.sync("password 1")
 		_, err := n.Delete(t.Context(), wire.UserRequest{UserID: user})
-		must(t, err)
+		require.NoError(t, err)
 		a.held.Mark = "someone else's"
 		if task := n.expect(n.settle(n.reset("password 2")), "conflict"); task.Version != 2 {
 			t.Errorf("the user returned at version %d", task.Version)
@@ -157,7 +159,7 @@ const importedSSHA = "{SSHA}c2l4dGVlbiBieXRlcyBvZiBoYXNoIGFuZCBzYWx0"
 func (n *node) importHash(hash string, targets ...string) {
 	n.t.Helper()
 	_, err := n.Import(n.t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: hash, Targets: targets})
-	must(n.t, err)
+	require.NoError(n.t, err)
 }
 
 func TestAHashImportedFromADirectoryIsWhatItIsKnownToHold(t *testing.T) {
@@ -194,7 +196,7 @@ func TestADirectoryAddedAfterTheImportIsAFirstContact(t *testing.T) {
 		n.importHash(importedSSHA)
 		n.addDirectory("later").held.Mark = "from before first contact"
 		changed, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: "password 2", Targets: []string{"later"}})
-		must(t, err)
+		require.NoError(t, err)
 		n.expect(n.settle(changed.Task), "COMMITTED")
 	})
 }
@@ -205,7 +207,7 @@ func TestAUserImportedAgainMayHoldEitherKnownValue(t *testing.T) {
 			directory := n.addDirectory("directory")
 			n.sync("password 1")
 			_, err := n.Delete(t.Context(), wire.UserRequest{UserID: user})
-			must(t, err)
+			require.NoError(t, err)
 			if n.importHash(importedSSHA); reloaded {
 				directory.held.Mark = importedSSHA
 			}

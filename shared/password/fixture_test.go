@@ -11,11 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -45,7 +46,7 @@ func simulate(t *testing.T, test func(t *testing.T, n *node)) {
 
 func newNode(t *testing.T) *node {
 	ring, err := keyring.Parse(keyring.Generate())
-	must(t, err)
+	require.NoError(t, err)
 	n := &node{t: t, targets: map[string]target.Target{}}
 	n.Service = &passwordsync.Service{
 		DB: &txn.DB{Store: &memstore.Store{}, Keyring: ring}, Hasher: &n.hasher, Queue: &n.queue,
@@ -62,7 +63,7 @@ func (n *node) Connect(config target.Config) (target.Target, error) {
 func (n *node) reset(password string) wire.Task {
 	n.t.Helper()
 	changed, err := n.Reset(n.t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	return changed.Task
 }
 
@@ -74,14 +75,14 @@ func (n *node) login(password string) error {
 func (n *node) status() wire.PasswordStatus {
 	n.t.Helper()
 	status, err := n.Status(n.t.Context(), wire.UserRequest{UserID: user})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	return status
 }
 
 func (n *node) retry(task wire.Task, force bool) wire.Task {
 	n.t.Helper()
 	task, err := n.Retry(n.t.Context(), "test", task.TaskID, wire.RetryRequest{Force: force})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	return task
 }
 
@@ -106,7 +107,7 @@ func (n *node) settle(task wire.Task) wire.Task {
 func (n *node) expect(task wire.Task, want string) wire.Task {
 	n.t.Helper()
 	task, err := n.Task(n.t.Context(), task.TaskID, 0)
-	must(n.t, err)
+	require.NoError(n.t, err)
 	if string(task.Status) != want && string(task.Reason) != want {
 		n.t.Fatalf("want %s, got %+v", want, task)
 	}
@@ -173,13 +174,6 @@ func (h *quickHasher) Check(ctx context.Context, hash, guess string) (bool, stri
 }
 
 func sha(password string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(password))) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantCode(t *testing.T, err error, want problem.Code) {
 	t.Helper()

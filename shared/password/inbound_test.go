@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -117,7 +119,7 @@ func TestADeltaDoesNotBringBackADeletedUser(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.receive("m1", plain("none", "A"), "")
 		_, err := n.Delete(t.Context(), wire.UserRequest{UserID: user})
-		must(t, err)
+		require.NoError(t, err)
 		n.receive("m1", plain("none", "A"), "")
 		n.receive("m2", plain("A", "B"), problem.InvalidState)
 		wantCode(t, n.login("A"), problem.Mismatch)

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/hash"
@@ -52,13 +54,13 @@ func TestTimeAnUnlockOrANewPasswordLiftsALock(t *testing.T) {
 			func() { n.reset("password 1") },
 			func() {
 				_, err := n.Unlock(t.Context(), wire.UnlockRequest{Subject: user})
-				must(t, err)
+				require.NoError(t, err)
 			},
 		} {
 			n.guessWrong(5)
 			wantCode(t, n.login("password 1"), problem.Locked)
 			lift()
-			must(t, n.login("password 1"))
+			require.NoError(t, n.login("password 1"))
 		}
 	})
 }
@@ -83,7 +85,7 @@ func TestOfTwoChangesFromOnePasswordOnlyOneWins(t *testing.T) {
 			return err
 		}
 		n.reset("password 1")
-		n.hasher.duringCheck.Store(new(func() { must(t, change("the winner")) }))
+		n.hasher.duringCheck.Store(new(func() { require.NoError(t, change("the winner")) }))
 		wantCode(t, change("the loser"), problem.Mismatch)
 		n.expectPassword("the winner", 2)
 	})
@@ -95,7 +97,7 @@ func TestARepeatedChangeHasOneEffect(t *testing.T) {
 		n.reset("password 1")
 		request := wire.ChangeRequest{UserID: user, OldPassword: "password 1", NewPassword: "password 2"}
 		first, err := n.Change(withKey(t, "k"), "test", request)
-		must(t, err)
+		require.NoError(t, err)
 		for range 6 { // The old password is wrong by now, and must not be counted.
 			if again, err := n.Change(withKey(t, "k"), "test", request); err != nil || again.Task.TaskID != first.Task.TaskID {
 				t.Fatalf("got %+v, %v", again, err)
@@ -115,7 +117,7 @@ func TestAChangeUnderAUsedKeyJudgesNoGuess(t *testing.T) {
 		n.addDirectory("directory")
 		n.reset("password 1")
 		_, err := n.Unlock(withKey(t, "k"), wire.UnlockRequest{Subject: user})
-		must(t, err)
+		require.NoError(t, err)
 		change := func(guess string) error {
 			_, err := n.Change(withKey(t, "k"), "test", wire.ChangeRequest{UserID: user, OldPassword: guess, NewPassword: "password 2"})
 			return err
@@ -126,7 +128,7 @@ func TestAChangeUnderAUsedKeyJudgesNoGuess(t *testing.T) {
 			t.Errorf("%d guesses were judged and not counted", checks)
 		}
 		time.Sleep(24 * time.Hour)
-		must(t, change("password 1"))
+		require.NoError(t, change("password 1"))
 	})
 }
 
@@ -137,7 +139,7 @@ func TestAChangeThatItsTwinOvertakesGetsTheTwinsAnswer(t *testing.T) {
 		change := func() wire.Changed {
 			request := wire.ChangeRequest{UserID: user, OldPassword: "password 1", NewPassword: "password 2", IfVersion: new(int64(1))}
 			changed, err := n.Change(withKey(t, "k"), "test", request)
-			must(t, err)
+			require.NoError(t, err)
 			return changed
 		}
 		var twin wire.Changed
@@ -177,7 +179,7 @@ func TestDisableReachesTheTargets(t *testing.T) {
 		a := n.addCache("system")
 		n.sync("password 1")
 		changed, err := n.Disable(t.Context(), "helpdesk", wire.DisableRequest{UserID: user, Operator: new("hr")})
-		must(t, err)
+		require.NoError(t, err)
 		n.expect(n.settle(changed.Task), "COMMITTED")
 		wantCode(t, n.login("password 1"), problem.Mismatch)
 		if last := n.status().History[0]; a.held.Mark == cacheMark("password 1") || last.Operator != "hr" || last.Key != "helpdesk" {
@@ -195,7 +197,7 @@ func TestAResetSaysWhatItMadeOrRemoved(t *testing.T) {
 			want    string
 		}{{nil, "true []"}, {nil, "false []"}, {[]string{"b"}, "false [a]"}, {[]string{"a", "b"}, "false []"}, {[]string{}, "false [a b]"}} {
 			changed, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: "password 1", Targets: step.targets})
-			if must(t, err); fmt.Sprint(changed.Created, changed.RemovedTargets) != step.want {
+			if require.NoError(t, err); fmt.Sprint(changed.Created, changed.RemovedTargets) != step.want {
 				t.Errorf("%v: got %+v", step.targets, changed)
 			}
 		}
@@ -224,7 +226,7 @@ func TestOnlyAnImportedHashIsTriedInNFKC(t *testing.T) {
 	const typed, folded = "Ｐａｓｓ１２３４word", "Pass1234word"
 	simulate(t, func(t *testing.T, n *node) {
 		n.importHash(sha(folded))
-		must(t, n.login(typed))
+		require.NoError(t, n.login(typed))
 		wantCode(t, n.login(typed+"!"), problem.Mismatch)
 
 		n.reset(folded)
@@ -258,14 +260,14 @@ func TestCostlyHashesLeaveTurnsForOrdinaryLogins(t *testing.T) {
 		_, err := n.Import(t.Context(), "test", wire.ImportPasswordRequest{
 			UserID: "heavy", Hash: "$argon2id$v=19$m=262144,t=3,p=1$c2l4dGVlbmJ5dGVzYWx0MQ$bOOubx4qc3xIcClj/q9wlzVaQrMeVrUaKKN8BS4vuMk",
 		})
-		must(t, err)
+		require.NoError(t, err)
 		var burst sync.WaitGroup
 		for range 200 {
 			burst.Go(func() { _, _ = n.Verify(t.Context(), wire.VerifyPasswordRequest{UserID: "heavy", Password: "wrong"}) })
 		}
 		synctest.Wait()
 		began := time.Now()
-		if must(t, n.login("ordinary")); time.Since(began) > 0 {
+		if require.NoError(t, n.login("ordinary")); time.Since(began) > 0 {
 			t.Errorf("an ordinary login waited %s", time.Since(began))
 		}
 		burst.Wait()

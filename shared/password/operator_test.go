@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -42,7 +44,7 @@ func TestAForceCoversOnlyWhatWasConfirmed(t *testing.T) {
 		wantCode(t, err, problem.VersionConflict)
 
 		_, err = n.force(current, "first")
-		must(t, err)
+		require.NoError(t, err)
 		current = n.expect(n.settle(current), "conflict")
 		if first.held.Mark != cacheMark("password 2") || second.held.Mark != "someone else's" || !slices.Equal(forces(current), []string{"night-shift first"}) {
 			t.Errorf("the targets hold %+v and %+v after %+v", first.held, second.held, current.Events)
@@ -66,7 +68,7 @@ func TestAForceOverOneNodeLeavesAnotherAlone(t *testing.T) {
 		}
 
 		forced, err := a.force(failed, "b")
-		must(t, err)
+		require.NoError(t, err)
 		forced = a.expect(a.settle(forced), "conflict")
 		b.expectPassword("password of a", 2)
 		c.expectPassword("their own password", 1)

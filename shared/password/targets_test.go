@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -18,7 +20,7 @@ func (n *node) addTarget(name string, settings wire.TargetSettings, connection t
 	n.t.Helper()
 	settings.Default, settings.Accounts = true, []string{"*"}
 	_, err := target.Registry{DB: n.DB}.Put(n.t.Context(), name, wire.TargetRequest{TargetSettings: settings, Secret: new(signing.NewSecret())})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	n.targets[name] = connection
 }
 

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
@@ -84,12 +86,12 @@ func TestANodeLearnsThatItsPeerCountsHigher(t *testing.T) {
 		a.addPeer("b", b, "a")
 		load := func(n *node) {
 			_, err := n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: sha("imported")})
-			must(t, err)
+			require.NoError(t, err)
 		}
 		for range 3 {
 			load(b)
 			_, err := b.Delete(t.Context(), wire.UserRequest{UserID: user})
-			must(t, err)
+			require.NoError(t, err)
 		}
 		load(a)
 		load(b)

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -103,7 +105,7 @@ func TestTheSweeperFailsStaleTasksAndItsAlarmClearsByItself(t *testing.T) {
 		a := n.addCache("system")
 		a.beforeWrite = func() {
 			time.Sleep(30 * time.Second)
-			must(t, n.Sweep(t.Context()))
+			require.NoError(t, n.Sweep(t.Context()))
 		}
 		a.lostReply = errDown
 		task := n.reset("password 1")
@@ -112,8 +114,8 @@ func TestTheSweeperFailsStaleTasksAndItsAlarmClearsByItself(t *testing.T) {
 			t.Errorf("%d alarms raised, %d open", n.alarms.raised.Load(), n.alarms.open.Load())
 		}
 		_, err := n.Cancel(t.Context(), "test", task.TaskID)
-		must(t, err)
-		must(t, n.Sweep(t.Context()))
+		require.NoError(t, err)
+		require.NoError(t, n.Sweep(t.Context()))
 		if n.alarms.open.Load() != 0 {
 			t.Error("the alarm stays after a cancel")
 		}
@@ -128,13 +130,13 @@ func TestTheSweeperSendsALostMessageAgainAndGivesUpAfterADay(t *testing.T) {
 		n.queue.fault = nil
 		for range 60 {
 			time.Sleep(time.Second)
-			must(t, n.Sweep(t.Context()))
+			require.NoError(t, n.Sweep(t.Context()))
 		}
 		if want := slices.Repeat([]queue.Message{{TaskID: task.TaskID}}, 2); !slices.Equal(n.queue.messages, want) {
 			t.Errorf("in the first minute: %v", n.queue.messages)
 		}
 		time.Sleep(24*time.Hour - time.Minute)
-		must(t, n.Sweep(t.Context()))
+		require.NoError(t, n.Sweep(t.Context()))
 		n.expect(task, "undelivered")
 	})
 }
@@ -144,7 +146,7 @@ func TestARestartResumesWhatWasInFlight(t *testing.T) {
 		a := n.addCache("system")
 		task := n.reset("password 1")
 		a.beforeWrite = func() {
-			must(t, n.Recover(t.Context()))
+			require.NoError(t, n.Recover(t.Context()))
 			if wait := n.attempt(task); wait != 0 || len(n.queue.messages) != 2 {
 				t.Errorf("a wait of %s, and the messages %v", wait, n.queue.messages)
 			}
@@ -160,7 +162,7 @@ func TestADeletedTargetRejectsItsDeliveriesAndLeavesItsUsers(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addCache("system")
 		task := n.reset("password 1")
-		must(t, target.Registry{DB: n.DB}.Delete(t.Context(), "system"))
+		require.NoError(t, target.Registry{DB: n.DB}.Delete(t.Context(), "system"))
 		namesake := n.addCache("system")
 		n.expect(n.settle(task), "rejected")
 		if status := n.status(); len(status.Targets) != 0 || namesake.attempts != 0 {
@@ -209,7 +211,7 @@ func TestPagesListEachMatchingTaskOnce(t *testing.T) {
 		n.addCache("bad").fault = target.Rejected("no")
 		for i := range 30 { // By turns: committed, failed, left pending.
 			changed, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: fmt.Sprint(i), NewPassword: "password 1", Targets: []string{[]string{"good", "bad", "good"}[i%3]}})
-			if must(t, err); i%3 < 2 {
+			if require.NoError(t, err); i%3 < 2 {
 				n.settle(changed.Task)
 			}
 		}
@@ -229,7 +231,7 @@ func TestPagesListEachMatchingTaskOnce(t *testing.T) {
 			for filter, more := c.filter, true; more; more = filter.Cursor != "" {
 				filter.Limit = new(4)
 				page, err := n.Tasks(t.Context(), filter)
-				must(t, err)
+				require.NoError(t, err)
 				for _, task := range page.Tasks {
 					ids = append(ids, task.TaskID)
 				}

@@ -10,18 +10,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/lab"
 	"github.com/lockstep/lockstep/infra/lab/guard"
 	"github.com/lockstep/lockstep/infra/test/testenv/browser"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // experiment runs all modes on simulated time, and returns the progress that it showed too.
 func experiment(t *testing.T, terminal bool) (result lab.Result, progress string) {
@@ -30,11 +25,11 @@ func experiment(t *testing.T, terminal bool) (result lab.Result, progress string
 			Workers: 8, Ratio: 0.5, Duration: 20 * time.Second, Repeats: 1, Pause: 400 * time.Millisecond, Codes: 2,
 			Transit: 100 * time.Millisecond, Options: guard.Options{Delay: 50 * time.Millisecond, Grace: 30 * time.Second},
 		}, lab.Store{Backend: guard.Records{Store: new(memstore.Store)}, Name: "memory"})
-		must(t, err)
+		require.NoError(t, err)
 		var shown strings.Builder
 		e.Progress = NewProgress(&shown, terminal).Show
 		result, err = e.Run(t.Context())
-		must(t, err)
+		require.NoError(t, err)
 		progress = shown.String()
 	})
 	return result, progress
@@ -43,7 +38,7 @@ func experiment(t *testing.T, terminal bool) (result lab.Result, progress string
 func TestTextGivesAVerdictForEachModeAndNamesTheDelay(t *testing.T) {
 	result, progress := experiment(t, false)
 	var text bytes.Buffer
-	must(t, Text(&text, result))
+	require.NoError(t, Text(&text, result))
 	for _, want := range []string{
 		`injected delay 50 ms`, `(?m)^naive +BROKEN +Breaks the contract: \d+ lost updates`, `(?m)^atomic +REFUSES .*no grace`,
 		`(?m)^lockstep +CLEAN`, `(?m)^lockstep +4 +100%( +0){7} +yes +passed$`, `(?m)^atomic +3 +\d+ +50 +50 .* - +- +0$`,
@@ -76,7 +71,7 @@ func TestARareRefusalIsNotRoundedAway(t *testing.T) {
 
 func TestAnExperimentWithoutARoundStillMakesAPage(t *testing.T) {
 	var page bytes.Buffer
-	must(t, HTML(&page, lab.Result{}))
+	require.NoError(t, HTML(&page, lab.Result{}))
 	if !strings.Contains(page.String(), "cut short") {
 		t.Error(page.String())
 	}
@@ -88,9 +83,9 @@ func TestThePageInABrowser(t *testing.T) {
 	const storeError = `<img src="x.png"> & "more"`
 	result.Modes[1].Reason += " " + storeError
 	var text bytes.Buffer
-	must(t, HTML(&text, result))
+	require.NoError(t, HTML(&text, result))
 	file := filepath.Join(t.TempDir(), "lab.html")
-	must(t, os.WriteFile(file, text.Bytes(), 0o600))
+	require.NoError(t, os.WriteFile(file, text.Bytes(), 0o600))
 
 	page.Visit("file://" + file)
 	page.WaitText("BROKEN", "CLEAN", "naive, round 1: lost update", "injected delay 50 ms", storeError)

@@ -13,12 +13,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	sqsqueue "github.com/lockstep/lockstep/shared/platform/queue/sqs"
@@ -56,7 +57,7 @@ func newStack(t *testing.T, options ...awsfault.Option) *stack {
 	s.table = s.aws.Table(t)
 	s.queueURL, _ = s.aws.Queues(t, 20)
 	ring, err := keyring.Parse(keyring.Generate())
-	s.must(err)
+	require.NoError(s, err)
 	began, log := time.Now(), slog.New(slog.DiscardHandler)
 	connect := func(aws *testenv.AWSServer) node {
 		db := &txn.DB{Store: dynamo.New(aws.DynamoDB(), s.table), Keyring: ring}
@@ -127,11 +128,6 @@ func (s *stack) under(faults []awsfault.Fault, act func()) {
 
 func (s *stack) pass(d time.Duration) { s.elapsed.Add(int64(d)) }
 
-func (s *stack) must(err error) {
-	s.Helper()
-	s.refused("", err)
-}
-
 func (s *stack) refused(code problem.Code, err error) {
 	s.Helper()
 	if problem.CodeOf(err) != code {
@@ -152,7 +148,7 @@ func (s *stack) messages(want int) []sqsqueue.Delivery {
 	var deliveries []sqsqueue.Delivery
 	for client := s.aws.SQS(); ; {
 		out, err := client.ReceiveMessage(s.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.queueURL, MaxNumberOfMessages: 10, VisibilityTimeout: 3600})
-		s.must(err)
+		require.NoError(s, err)
 		if len(out.Messages) == 0 {
 			equal(s, "messages on the queue", len(deliveries), want)
 			return deliveries

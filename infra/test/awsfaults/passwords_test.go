@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -22,7 +24,7 @@ const (
 func (s *stack) reset(ctx context.Context, n node, user, password string, version int64) wire.Task {
 	s.Helper()
 	changed, err := n.passwords.Reset(ctx, "test", wire.ResetRequest{UserID: user, NewPassword: password})
-	s.must(err)
+	require.NoError(s, err)
 	equal(s, "the version", changed.Version, version)
 	return changed.Task
 }
@@ -31,7 +33,7 @@ func (s *stack) reset(ctx context.Context, n node, user, password string, versio
 func (s *stack) settled(task wire.Task) {
 	s.Helper()
 	task, err := s.sound.passwords.Task(s.Context(), task.TaskID, 0)
-	s.must(err)
+	require.NoError(s, err)
 	if task.Status != wire.Committed || task.Retries != 0 || len(task.Events) != 3 || s.alarms.raised.Load() != 0 {
 		s.Fatalf("got %+v and %d alarms", task, s.alarms.raised.Load())
 	}
@@ -40,7 +42,7 @@ func (s *stack) settled(task wire.Task) {
 func (s *stack) tasks(want int) {
 	s.Helper()
 	list, err := s.sound.passwords.Tasks(s.Context(), wire.TaskFilter{})
-	s.must(err)
+	require.NoError(s, err)
 	equal(s, "tasks", len(list.Tasks), want)
 }
 
@@ -58,7 +60,7 @@ func TestEachStepOfASyncHasOneEffect(t *testing.T) {
 			// A change that ran twice would find its old password wrong.
 			s.under(faults, func() {
 				changed, err := s.faulty.passwords.Change(s.Context(), "test", wire.ChangeRequest{UserID: "ann", OldPassword: firstPassword, NewPassword: secondPassword})
-				s.must(err)
+				require.NoError(s, err)
 				equal(s, "the version", changed.Version, 2)
 				task = changed.Task
 			})
@@ -87,7 +89,7 @@ func TestAResetWhoseReplyIsLostDoesNotUndoALaterOne(t *testing.T) {
 		s.tasks(2)
 		equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
 		_, err := s.sound.passwords.Verify(s.Context(), wire.VerifyPasswordRequest{UserID: "ann", Password: secondPassword})
-		s.must(err)
+		require.NoError(s, err)
 	})
 }
 
@@ -113,7 +115,7 @@ func TestAChangeThatWasAnswered503StillReachesItsTargetOnce(t *testing.T) {
 	})
 	task := s.reset(keyed, s.sound, "ann", firstPassword, 1)
 	s.pass(untilResend)
-	s.must(s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	s.settled(task)
 	s.tasks(1)
@@ -125,7 +127,7 @@ func TestAFailedSendAfterACommitIsLeftToTheSweeper(t *testing.T) {
 	task := s.reset(s.Context(), s.faulty, "ann", firstPassword, 1)
 	s.messages(0)
 	s.pass(untilResend)
-	s.must(s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	s.settled(task)
 }

@@ -9,9 +9,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -36,7 +38,7 @@ func (s *stack) backlog(count int) []wire.Task {
 func (s *stack) snapshot() string {
 	name := s.aws.Table(s)
 	from, to := dynamo.New(s.aws.DynamoDB(), s.table), dynamo.New(s.aws.DynamoDB(), name)
-	s.must(from.Scan(s.Context(), store.Key{}, func(r store.Record) error { return to.Commit(s.Context(), store.Write{Record: r}) }))
+	require.NoError(s, from.Scan(s.Context(), store.Key{}, func(r store.Record) error { return to.Commit(s.Context(), store.Write{Record: r}) }))
 	return name
 }
 
@@ -55,7 +57,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 	s := newStack(t, awsfault.Lag(func() string { return stale }))
 	sweep := func(messages int) {
 		t.Helper()
-		s.must(s.faulty.passwords.Sweep(s.Context()))
+		require.NoError(s, s.faulty.passwords.Sweep(s.Context()))
 		s.work(s.faulty, s.messages(messages))
 	}
 
@@ -66,7 +68,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 
 	// It goes on showing the task as overdue after it has been sent again.
 	stale = s.snapshot()
-	s.must(s.faulty.passwords.Sweep(s.Context()))
+	require.NoError(s, s.faulty.passwords.Sweep(s.Context()))
 	message := s.messages(1)
 	sweep(0)
 
@@ -77,7 +79,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 	sweep(0)
 	s.settled(task)
 	open, err := s.faulty.passwords.Tasks(s.Context(), wire.TaskFilter{Open: new(true)})
-	s.must(err)
+	require.NoError(s, err)
 	equal(s, "open tasks", len(open.Tasks), 0)
 	equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
 }
@@ -85,7 +87,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 func TestALiveWorkerDeliversAClaimThatItNeverHeardOf(t *testing.T) {
 	s := newStack(t)
 	task := s.backlog(1)[0]
-	s.must(s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
 	message := s.messages(1)
 	s.under(noAnswer, func() { s.work(s.faulty, message) })
 	s.settled(task)
@@ -105,8 +107,8 @@ func TestADeadWorkersTaskRaisesOneAlarm(t *testing.T) {
 			})
 			equal(s, "deliveries without a known claim", s.receiver.deliveries.Load(), 0)
 			s.pass(31 * time.Second)
-			s.under(faults, func() { s.must(s.faulty.passwords.Sweep(s.Context())) })
-			s.must(s.sound.passwords.Sweep(s.Context()))
+			s.under(faults, func() { require.NoError(s, s.faulty.passwords.Sweep(s.Context())) })
+			require.NoError(s, s.sound.passwords.Sweep(s.Context()))
 			equal(s, "alarms", s.alarms.raised.Load(), 1)
 		})
 	}
@@ -116,7 +118,7 @@ func TestOneSweepCoversABacklogThroughEmptyPages(t *testing.T) {
 	s := newStack(t, awsfault.EmptyPages(10))
 	tasks, sent := s.backlog(130), tally{}
 	s.faulty.passwords.Queue = sent
-	s.must(s.faulty.passwords.Sweep(s.Context()))
+	require.NoError(s, s.faulty.passwords.Sweep(s.Context()))
 	for _, task := range tasks {
 		equal(s, "messages for "+task.UserID, sent[task.TaskID], 1)
 	}
@@ -134,7 +136,7 @@ func TestAPartlyFailedBatchSendIsReportedAndMadeGood(t *testing.T) {
 	s.work(s.sound, s.messages(11))
 
 	s.pass(2 * untilResend)
-	s.must(s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	for _, task := range tasks {
 		s.settled(task)
@@ -168,7 +170,7 @@ func TestSweepsStopBeforeTheirDeadlineAndLeaveTheRestToTheNext(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s, sent, now := &stack{T: t}, tally{}, time.Now()
 			ring, err := keyring.Parse(keyring.Generate())
-			s.must(err)
+			require.NoError(s, err)
 			db := &txn.DB{Store: &memstore.Store{}, Keyring: ring, Clock: func() time.Time { return now }}
 			addTarget(t, db)
 			s.sound.passwords = &passwordsync.Service{
@@ -180,8 +182,8 @@ func TestSweepsStopBeforeTheirDeadlineAndLeaveTheRestToTheNext(t *testing.T) {
 			for sweeps := int64(1); len(sent) < tasks; sweeps++ {
 				ctx, cancel := context.WithTimeout(t.Context(), limit)
 				before := len(sent)
-				s.must(s.sound.passwords.Sweep(ctx))
-				s.must(ctx.Err())
+				require.NoError(s, s.sound.passwords.Sweep(ctx))
+				require.NoError(s, ctx.Err())
 				cancel()
 				equal(s, "counts of open failures", s.alarms.counts.Load(), sweeps)
 				if len(sent) == before || len(sent)-before == tasks {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -20,7 +22,7 @@ var (
 func (s *stack) refresh(ctx context.Context, n node, request wire.RefreshRequest, version int64) string {
 	s.Helper()
 	issued, err := n.tokens.Refresh(ctx, request)
-	s.must(err)
+	require.NoError(s, err)
 	equal(s, "the version", issued.Version, version)
 	return issued.Value
 }
@@ -53,7 +55,7 @@ func TestEachTokenCallHasOneEffect(t *testing.T) {
 			s.under(faults, func() { value = s.refresh(ctx(), s.faulty, rotating, 2) })
 			s.under(faults, func() {
 				rotated, err := s.faulty.tokens.Verify(ctx(), wire.VerifyTokenRequest{Subject: "ann", Value: value, Rotate: true})
-				s.must(err)
+				require.NoError(s, err)
 				equal(s, "the successor", rotated.Next.Version, 3)
 				value = rotated.Next.Value
 			})

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -27,9 +28,9 @@ func BenchmarkColdStart(b *testing.B) {
 	token := harness.OK[wire.Token](b, node.Post(refreshPath, wire.RefreshRequest{Subject: "alice", Kind: new(wire.KindRotating)}))
 	node.Stop(b)
 	keyring, err := os.ReadFile(filepath.Join(node.Data, "keyring.json"))
-	must(b, err)
+	require.NoError(b, err)
 	_, err = secretsmanager.NewFromConfig(aws.Config()).CreateSecret(b.Context(), &secretsmanager.CreateSecretInput{Name: new("keyring"), SecretString: new(string(keyring))})
-	must(b, err)
+	require.NoError(b, err)
 
 	env := append(aws.Env(), "LOCKSTEP_TABLE="+table, "LOCKSTEP_KEYRING_SECRET=keyring", "LOCKSTEP_STACK=bench")
 	event := events.APIGatewayV2HTTPRequest{
@@ -52,7 +53,7 @@ func BenchmarkColdStart(b *testing.B) {
 	show("bare function", got[1])
 	showAtMost("token-verify / bare", series(got[0]).over(got[1]), 1.3)
 	shipped, err := os.Stat(build(b, "./functions/token-verify", "GOARCH=arm64"))
-	must(b, err)
+	require.NoError(b, err)
 	showAtMost("token-verify for arm64, MB", series{float64(shipped.Size()) / 1e6}, 15)
 }
 
@@ -75,7 +76,7 @@ func coldStart(b *testing.B, binary string, env []string, event events.APIGatewa
 	function := exec.CommandContext(b.Context(), binary)
 	function.Env = append(slices.Clone(env), "AWS_LAMBDA_RUNTIME_API="+runtime.Listener.Addr().String())
 	began := time.Now()
-	must(b, function.Start())
+	require.NoError(b, function.Start())
 	defer func() { _, _ = function.Process.Kill(), function.Wait() }()
 	select {
 	case answer := <-answers:

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -91,7 +93,7 @@ func (m *meter) expect(t *testing.T, work string, want usage) {
 
 func meteredDB(t *testing.T) (*meter, *txn.DB) {
 	ring, err := keyring.Parse(keyring.Generate())
-	must(t, err)
+	require.NoError(t, err)
 	m := &meter{}
 	// A time's trailing zeros are not stored, so a real clock would vary the records' sizes.
 	now := time.Now().Truncate(time.Second).Add(123 * time.Millisecond)
@@ -116,10 +118,10 @@ func TestCostOfTokens(t *testing.T) {
 		{"a code with idempotency keys", wire.KindCode, withKey, usage{2, 1, 4}, usage{2, 1, 4}},
 	} {
 		issued, err := tokens.Refresh(c.ctx(t), wire.RefreshRequest{Subject: c.name, Kind: &c.kind})
-		must(t, err)
+		require.NoError(t, err)
 		m.expect(t, "issuing "+c.name, c.issue)
 		_, err = tokens.Verify(c.ctx(t), wire.VerifyTokenRequest{Subject: c.name, Value: issued.Value})
-		must(t, err)
+		require.NoError(t, err)
 		m.expect(t, "verifying "+c.name, c.verify)
 	}
 }
@@ -136,7 +138,7 @@ func costOfPassword(t *testing.T, nth int, change, delivery, login usage) {
 		request := harness.NewReceiver(t).Target()
 		request.Default = true
 		_, err := target.Registry{DB: db}.Put(t.Context(), name, request)
-		must(t, err)
+		require.NoError(t, err)
 	}
 	sync := &passwordsync.Service{
 		DB: db, Hasher: hash.New(), Queue: memory.New(), Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
@@ -145,21 +147,21 @@ func costOfPassword(t *testing.T, nth int, change, delivery, login usage) {
 	defer targets.Close()
 	deliver := func(changed wire.Changed) {
 		_, err := passwordsync.Worker{Service: sync, Targets: targets}.Handle(t.Context(), queue.Message{TaskID: changed.Task.TaskID})
-		must(t, err)
+		require.NoError(t, err)
 	}
 	for range nth - 1 {
 		changed, err := sync.Reset(t.Context(), "shop", wire.ResetRequest{UserID: "alice", NewPassword: password})
-		must(t, err)
+		require.NoError(t, err)
 		deliver(changed)
 	}
 	m.usage = usage{}
 
 	changed, err := sync.Change(withKey(t), "shop", wire.ChangeRequest{UserID: "alice", OldPassword: password, NewPassword: "another password"})
-	must(t, err)
+	require.NoError(t, err)
 	m.expect(t, "the change", change)
 	deliver(changed)
 	m.expect(t, "its delivery to two targets", delivery)
 	_, err = sync.Verify(t.Context(), wire.VerifyPasswordRequest{UserID: "alice", Password: "another password"})
-	must(t, err)
+	require.NoError(t, err)
 	m.expect(t, "a login", login)
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/infra/server"
@@ -18,7 +19,7 @@ import (
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/target"
@@ -38,8 +39,8 @@ func populate(b *testing.B, records int) population {
 	p := population{data: testenv.Dir(b), bodies: make([]string, records)}
 	var err error
 	p.state, err = server.Location{Data: p.data}.OpenOrCreate(b.Context())
-	must(b, err)
-	b.Cleanup(func() { must(b, p.state.Close()) })
+	require.NoError(b, err)
+	b.Cleanup(func() { require.NoError(b, p.state.Close()) })
 	var group errgroup.Group
 	group.SetLimit(512)
 	for i := range records {
@@ -50,7 +51,7 @@ func populate(b *testing.B, records int) population {
 			return err
 		})
 	}
-	must(b, group.Wait())
+	require.NoError(b, group.Wait())
 	return p
 }
 
@@ -95,24 +96,24 @@ func (p population) sweep(b *testing.B, overdue int) float64 {
 	unused := harness.Webhook("http://127.0.0.1/never-called", signing.NewSecret())
 	unused.Default = true
 	_, err := target.Registry{DB: &db}.Put(ctx, "unused", unused)
-	must(b, err)
+	require.NoError(b, err)
 	db.Clock = func() time.Time { return time.Now().Add(-time.Minute) }
 	for range overdue {
 		user := harness.Name("user")
 		delta := wire.Delta{UserID: user, OldHash: new(""), NewHash: fmt.Sprintf("sha256:%064d", 0), Timestamp: 1, Operator: "user"}
 		_, err := sync.Receive(ctx, wire.Source{Name: "feed", Users: []string{"*"}}, user, delta)
-		must(b, err)
+		require.NoError(b, err)
 		status, err := sync.Status(ctx, wire.UserRequest{UserID: user})
-		must(b, err)
+		require.NoError(b, err)
 		defer func() {
 			_, err := sync.Cancel(ctx, "bench", status.Task.TaskID)
-			must(b, err)
+			require.NoError(b, err)
 		}()
 	}
 	db.Clock = nil
 	sent.Store(0)
 	began := time.Now()
-	must(b, sync.Sweep(ctx))
+	require.NoError(b, sync.Sweep(ctx))
 	took := time.Since(began)
 	if sent.Load() != int64(overdue) {
 		b.Fatalf("the sweep sent %d messages for %d overdue tasks", sent.Load(), overdue)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 )
@@ -24,7 +26,7 @@ func serverOf(node *harness.Node) endpoint {
 
 func (s endpoint) dial(b *testing.B, id int) *caller {
 	conn, err := net.Dial("tcp", s.address)
-	must(b, err)
+	require.NoError(b, err)
 	return &caller{id: id, key: s.key, conn: conn, answers: bufio.NewReader(conn)}
 }
 
@@ -50,17 +52,10 @@ func build(t testing.TB, pkg string, env ...string) string {
 // mebibytes reads a node's VmRSS, which is what is resident, or VmHWM, the peak of that.
 func mebibytes(b *testing.B, node *harness.Node, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.PID()))
-	must(b, err)
+	require.NoError(b, err)
 	_, rest, _ := strings.Cut(string(status), field+":")
 	var kibibytes float64
 	_, err = fmt.Sscan(rest, &kibibytes)
-	must(b, err)
+	require.NoError(b, err)
 	return kibibytes / 1024
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -66,7 +68,7 @@ func BenchmarkRotatingVerify(b *testing.B) {
 	for i := range bodies {
 		var err error
 		bodies[i], err = issue(setup, rand.Text(), `,"kind":"rotating"`)
-		must(b, err)
+		require.NoError(b, err)
 	}
 	verifies := func(s endpoint) func() turn {
 		return func() turn {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target/verifier"
@@ -219,7 +221,7 @@ func TestAHashIsDeliveredOnlyWhereItCanBeHeld(t *testing.T) {
 			request.HashFormat = string(verifier.LDAPBcrypt)
 		}
 		bcrypted, err := verifier.Derive(verifier.Bcrypt, passwordA)
-		must(t, err)
+		require.NoError(t, err)
 		for hash, holder := range map[string]wire.TargetType{
 			fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(passwordA))): wire.TargetRedis,
 			bcrypted.Value: wire.TargetLDAP,

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target/verifier"
@@ -17,7 +19,7 @@ import (
 func via(t *testing.T, request wire.TargetRequest, address string) wire.TargetRequest {
 	t.Helper()
 	parsed, err := url.Parse(request.URL)
-	must(t, err)
+	require.NoError(t, err)
 	parsed.Host = address
 	request.URL = parsed.String()
 	return request
@@ -217,7 +219,7 @@ func TestSilentConnectionsCostOneRetry(t *testing.T) {
 		request := s.request(self, false)
 		request.TimeoutSeconds = new(5)
 		address, err := url.Parse(request.URL)
-		must(t, err)
+		require.NoError(t, err)
 		network := testenv.StartRelay(t, address.Host)
 		n.put(name, via(t, request, network.Address))
 		networks = append(networks, network)

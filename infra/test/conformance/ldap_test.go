@@ -10,6 +10,7 @@ import (
 
 	ber "github.com/go-asn1-ber/asn1-ber"
 	"github.com/go-ldap/ldap/v3"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -43,8 +44,8 @@ func startDirectory(t testing.TB, global, database string) directory {
 	d.LDAPServer = testenv.StartOpenLDAP(t, global, database)
 	var err error
 	d.admin, err = ldap.DialURL(d.url())
-	must(t, err)
-	must(t, d.admin.Bind(testenv.LDAPRootDN, testenv.LDAPRootPassword))
+	require.NoError(t, err)
+	require.NoError(t, d.admin.Bind(testenv.LDAPRootDN, testenv.LDAPRootPassword))
 	d.add(t, testenv.LDAPSuffix, "objectClass", "domain")
 	d.add(t, people, "objectClass", "organizationalUnit")
 	for _, user := range []string{self, powerless} {
@@ -68,14 +69,14 @@ func (d directory) add(t testing.TB, dn string, pairs ...string) {
 	for attribute := range values {
 		request.Attribute(attribute, values[attribute])
 	}
-	must(t, d.admin.Add(request))
+	require.NoError(t, d.admin.Add(request))
 }
 
 func (d directory) replace(t *testing.T, dn, attribute string, values ...string) {
 	t.Helper()
 	request := ldap.NewModifyRequest(dn, nil)
 	request.Replace(attribute, values)
-	must(t, d.admin.Modify(request))
+	require.NoError(t, d.admin.Modify(request))
 }
 
 func (d directory) request(connectAs string, tls bool) wire.TargetRequest {
@@ -99,13 +100,13 @@ func (d directory) exists(t *testing.T, user string) bool {
 	if ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
 		return false
 	}
-	must(t, err)
+	require.NoError(t, err)
 	return true
 }
 
 func (d directory) setPassword(t *testing.T, user, password string) {
 	_, err := d.admin.PasswordModify(ldap.NewPasswordModifyRequest(dnOf(user), "", password))
-	must(t, err)
+	require.NoError(t, err)
 }
 
 func (d directory) setLocked(t *testing.T, user string, locked bool) {
@@ -169,7 +170,7 @@ func TestLDAPNewPasswordEndsALockForFailedLogins(t *testing.T) {
 func TestLDAPKeepsALockThatIsInThePasswordItself(t *testing.T) {
 	d := sharedDirectory(t)
 	hash, err := verifier.Derive(verifier.SHA512Crypt, initial)
-	must(t, err)
+	require.NoError(t, err)
 	for _, locked := range []string{"{CRYPT}!" + hash.Value, "{crypt}!!" + hash.Value, "!{CRYPT}" + hash.Value, "{SSHA}!" + strings.Repeat("A", 32)} {
 		user, n := newUser(t, d), newNode(t, d.request(self, false))
 		d.replace(t, dnOf(user), "userPassword", locked)
@@ -216,7 +217,7 @@ func TestLDAPCheckWantsProofOfArgon2(t *testing.T) {
 	n := newNode(t, request)
 	n.expectCheck("format")
 	own, err := verifier.Derive(verifier.LDAPArgon2, secret)
-	must(t, err)
+	require.NoError(t, err)
 	d.replace(t, dnOf(self), "userPassword", own.Value)
 	n.expectCheck("")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	_ "github.com/go-sql-driver/mysql"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -42,7 +43,7 @@ func startMySQL(t testing.TB, start func(testing.TB, ...string) *testenv.MySQLSe
 	m.MySQLServer = start(t, arg, "--max-connections=500", "--ssl-cert="+m.certificate.file, "--ssl-key="+m.certificate.keyFile)
 	var err error
 	m.admin, err = sql.Open("mysql", "root@unix("+m.Socket+")/?multiStatements=true")
-	must(t, err)
+	require.NoError(t, err)
 	m.exec(t, "CREATE USER %s IDENTIFIED BY '%s', %s IDENTIFIED BY '%[2]s'", self, secret, powerless)
 	m.exec(t, "GRANT CREATE USER ON *.* TO %s; GRANT SELECT ON mysql.user TO %[1]s; GRANT CREATE, SELECT, INSERT, UPDATE ON lockstep.* TO %[1]s", self)
 	return m
@@ -53,7 +54,7 @@ func backticks(user string) string { return "`" + strings.ReplaceAll(user, "`", 
 func (m mySQL) exec(t testing.TB, format string, args ...any) {
 	t.Helper()
 	_, err := m.admin.ExecContext(t.Context(), fmt.Sprintf(format, args...))
-	must(t, err)
+	require.NoError(t, err)
 }
 
 func (m mySQL) request(connectAs string, tls bool) wire.TargetRequest {
@@ -69,7 +70,7 @@ func (m mySQL) create(t *testing.T, user, password string) bool {
 }
 
 func (m mySQL) exists(t *testing.T, user string) (found bool) {
-	must(t, m.admin.QueryRow("SELECT COUNT(*) > 0 FROM mysql.user WHERE CAST(User AS BINARY) = ?", user).Scan(&found))
+	require.NoError(t, m.admin.QueryRow("SELECT COUNT(*) > 0 FROM mysql.user WHERE CAST(User AS BINARY) = ?", user).Scan(&found))
 	return found
 }
 

@@ -12,9 +12,10 @@ import (
 	"time"
 
 	"github.com/go-crypt/x/crypt"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -52,7 +53,7 @@ type node struct {
 func newNode(t *testing.T, first ...wire.TargetRequest) *node {
 	t.Helper()
 	ring, err := keyring.Parse(keyring.Generate())
-	must(t, err)
+	require.NoError(t, err)
 	n := &node{t: t, pool: pool.New(pool.Options{})}
 	t.Cleanup(n.pool.Close)
 	db := &txn.DB{Store: &n.store, Keyring: ring, Clock: func() time.Time { return time.Now().Add(time.Duration(n.skipped.Load())) }}
@@ -88,7 +89,7 @@ func (quickHasher) Hash(_ context.Context, password string) (string, error) {
 func (n *node) put(name string, request wire.TargetRequest) {
 	n.t.Helper()
 	_, err := n.registry.Put(n.t.Context(), name, request)
-	must(n.t, err)
+	require.NoError(n.t, err)
 }
 
 func (n *node) skip(d time.Duration) { n.skipped.Add(int64(d)) }
@@ -96,7 +97,7 @@ func (n *node) skip(d time.Duration) { n.skipped.Add(int64(d)) }
 func (n *node) reset(user, password string) wire.Task {
 	n.t.Helper()
 	changed, err := n.Reset(n.t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	return changed.Task
 }
 
@@ -116,7 +117,7 @@ func (n *node) settle(task wire.Task, want string) wire.Task {
 		n.skip(wait)
 	}
 	task, err := n.Task(n.t.Context(), task.TaskID, 0)
-	must(n.t, err)
+	require.NoError(n.t, err)
 	if string(task.Status) != want && string(task.Reason) != want {
 		n.t.Fatalf("want %s, got %s %s: %+v", want, task.Status, task.Reason, task.Deliveries)
 	}
@@ -140,7 +141,7 @@ func (n *node) refuse(user, password, words string) {
 func (n *node) retry(task wire.Task, force bool) wire.Task {
 	n.t.Helper()
 	task, err := n.Retry(n.t.Context(), "test", task.TaskID, wire.RetryRequest{Force: force})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	return task
 }
 
@@ -149,9 +150,9 @@ func (n *node) receive(user, hash string) wire.Task {
 	n.t.Helper()
 	delta := wire.Delta{UserID: user, OldHash: new(""), NewHash: hash, Timestamp: time.Now().Unix(), Operator: "user"}
 	_, err := n.Receive(n.t.Context(), wire.Source{Name: "terminal", Users: []string{"*"}}, rand.Text(), delta)
-	must(n.t, err)
+	require.NoError(n.t, err)
 	status, err := n.Status(n.t.Context(), wire.UserRequest{UserID: user})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	return *status.Task
 }
 
@@ -159,7 +160,7 @@ func (n *node) expectAudit(user string, want wire.AuditState) {
 	n.t.Helper()
 	before := n.store.commits.Load()
 	audit, err := n.Audit(n.t.Context(), n.pool, wire.UserRequest{UserID: user})
-	must(n.t, err)
+	require.NoError(n.t, err)
 	if n.store.commits.Load() != before {
 		n.t.Error("the audit wrote to the store")
 	}
@@ -173,7 +174,7 @@ func (n *node) expectAudit(user string, want wire.AuditState) {
 func (n *node) expectCheck(failing string) (failed wire.Finding) {
 	n.t.Helper()
 	check, err := n.registry.Check(n.t.Context(), n.pool, main)
-	must(n.t, err)
+	require.NoError(n.t, err)
 	for _, finding := range check.Checks {
 		if !finding.OK && failed.Name == "" {
 			failed = finding

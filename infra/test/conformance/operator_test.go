@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
@@ -49,9 +51,9 @@ func TestAuditKnowsAHashThatWasImportedFromTheTarget(t *testing.T) {
 	request.HashFormat = string(verifier.LDAPBcrypt)
 	user, n := newUser(t, d), newNode(t, request)
 	hash, err := verifier.Derive(verifier.Bcrypt, passwordA)
-	must(t, err)
+	require.NoError(t, err)
 	_, err = n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: hash.Value})
-	must(t, err)
+	require.NoError(t, err)
 	n.expectAudit(user, wire.AuditUnknown)
 	d.replace(t, dnOf(user), "userPassword", "{CRYPT}"+hash.Value)
 	n.expectAudit(user, wire.InSync)
@@ -59,7 +61,7 @@ func TestAuditKnowsAHashThatWasImportedFromTheTarget(t *testing.T) {
 	// A directory's export keeps the scheme, which need not be the target's format.
 	exported, ssha := newUser(t, d), "{SSHA}"+strings.Repeat("A", 32)
 	_, err = n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: exported, Hash: ssha})
-	must(t, err)
+	require.NoError(t, err)
 	d.replace(t, dnOf(exported), "userPassword", ssha)
 	n.expectAudit(exported, wire.InSync)
 }
@@ -124,7 +126,7 @@ func TestAnOutageIsRetried(t *testing.T) {
 	onEachSystem(t, func(t *testing.T, s system) {
 		up, down := s.request(self, false), s.request(self, false)
 		address, err := url.Parse(down.URL)
-		must(t, err)
+		require.NoError(t, err)
 		address.Host = hangUp(t)
 		down.URL = address.String()
 		user, n := newUser(t, s), newNode(t, down)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -26,7 +27,7 @@ func startPostgres(t testing.TB, settings ...string) postgres {
 
 func administer(t testing.TB, server *testenv.PostgresServer) postgres {
 	admin, err := pgxpool.New(t.Context(), server.URL("postgres"))
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(admin.Close)
 	return postgres{PostgresServer: server, admin: admin}
 }
@@ -49,7 +50,7 @@ func role(user string) string { return pgx.Identifier{user}.Sanitize() }
 func (p postgres) exec(t testing.TB, format string, args ...any) {
 	t.Helper()
 	_, err := p.admin.Exec(t.Context(), fmt.Sprintf(format, args...))
-	must(t, err)
+	require.NoError(t, err)
 }
 
 func (p postgres) request(connectAs string, tls bool) wire.TargetRequest {
@@ -66,7 +67,7 @@ func (p postgres) create(t *testing.T, user, password string) bool {
 }
 
 func (p postgres) exists(t *testing.T, user string) (found bool) {
-	must(t, p.admin.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_roles WHERE rolname::text = $1)", user).Scan(&found))
+	require.NoError(t, p.admin.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_roles WHERE rolname::text = $1)", user).Scan(&found))
 	return found
 }
 
@@ -153,7 +154,7 @@ func TestPostgresCheckNamesAGrantThatSuffices(t *testing.T) {
 	request.Accounts = []string{user}
 	n := newNode(t, request)
 	var version int
-	must(t, p.admin.QueryRow(t.Context(), "SELECT current_setting('server_version_num')::int").Scan(&version))
+	require.NoError(t, p.admin.QueryRow(t.Context(), "SELECT current_setting('server_version_num')::int").Scan(&version))
 	if version >= 16_00_00 {
 		n.refuse(user, passwordA, "permission denied")
 		p.exec(t, "%s", n.expectCheck("rights").Fix)

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
@@ -40,7 +42,7 @@ type proxy struct {
 
 func newProxy(t *testing.T, pauseAt int) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	require.NoError(t, err)
 	p := &proxy{t: t, listener: listener, pool: pool.New(pool.Options{}), pauseAt: pauseAt, paused: make(chan struct{}), resume: make(chan struct{})}
 	t.Cleanup(p.drain)
 	p.relays.Go(func() {

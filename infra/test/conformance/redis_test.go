@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -37,7 +38,7 @@ func startRedis(t testing.TB, start redisStarter, persist string) redisServer {
 	if persist == wire.PersistConfig {
 		rights = "+config|rewrite +info"
 	}
-	must(t, os.WriteFile(file, nil, 0o600))
+	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	r.RedisServer = start(t, append(args, "--tls-port", strconv.Itoa(r.tlsPort), "--tls-auth-clients", "no",
 		"--tls-cert-file", r.certificate.file, "--tls-key-file", r.certificate.keyFile)...)
 	r.admin = redis.NewClient(&redis.Options{Addr: r.Address()})
@@ -48,7 +49,7 @@ func startRedis(t testing.TB, start redisStarter, persist string) redisServer {
 
 func (r redisServer) setUser(t testing.TB, user string, rules ...string) {
 	t.Helper()
-	must(t, r.admin.ACLSetUser(t.Context(), user, rules...).Err())
+	require.NoError(t, r.admin.ACLSetUser(t.Context(), user, rules...).Err())
 }
 
 func (r redisServer) request(connectAs string, tls bool) wire.TargetRequest {
@@ -72,7 +73,7 @@ func (r redisServer) exists(t *testing.T, user string) bool {
 	if errors.Is(err, redis.Nil) {
 		return false
 	}
-	must(t, err)
+	require.NoError(t, err)
 	return true
 }
 
@@ -140,7 +141,7 @@ func TestRedisWithoutSavingFallsBackAtARestart(t *testing.T) {
 		request := r.request(self, false)
 		request.Persist = wire.PersistNone
 		user, n := newUser(t, r), newNode(t, request)
-		must(t, r.admin.Do(t.Context(), "ACL", "SAVE").Err())
+		require.NoError(t, r.admin.Do(t.Context(), "ACL", "SAVE").Err())
 		n.sync(user, passwordA)
 		r.Restart(t)
 		expectPassword(t, r, user, initial, passwordA)
@@ -151,7 +152,7 @@ func TestRedisWithoutSavingFallsBackAtARestart(t *testing.T) {
 func TestRedisReplicaIsATarget(t *testing.T) {
 	primary := sharedRedis(t)
 	replica := startRedis(t, testenv.StartRedis, wire.PersistACLFile)
-	must(t, replica.admin.Do(t.Context(), "REPLICAOF", "127.0.0.1", primary.Port).Err())
+	require.NoError(t, replica.admin.Do(t.Context(), "REPLICAOF", "127.0.0.1", primary.Port).Err())
 	user := newUser(t, replica)
 	newNode(t, replica.request(self, false)).sync(user, passwordA)
 	expectPassword(t, replica, user, passwordA, initial)

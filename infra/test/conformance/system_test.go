@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -131,25 +133,25 @@ type certificate struct{ pem, file, keyFile string }
 
 func newCertificate(t testing.TB) certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	require.NoError(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour)}
 	template.Subject.CommonName = "test"
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	require.NoError(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	require.NoError(t, err)
 
 	dir := testenv.UnprivilegedDir(t)
 	c := certificate{
 		pem:  string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
 		file: filepath.Join(dir, "cert.pem"), keyFile: filepath.Join(dir, "key.pem"),
 	}
-	must(t, os.WriteFile(c.file, []byte(c.pem), 0o644))
-	must(t, os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	require.NoError(t, os.WriteFile(c.file, []byte(c.pem), 0o644))
+	require.NoError(t, os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	// PostgreSQL wants to own its key.
 	info, err := os.Stat(dir)
-	must(t, err)
-	must(t, os.Chown(c.keyFile, int(info.Sys().(*syscall.Stat_t).Uid), -1))
+	require.NoError(t, err)
+	require.NoError(t, os.Chown(c.keyFile, int(info.Sys().(*syscall.Stat_t).Uid), -1))
 	return c
 }
 
@@ -162,11 +164,4 @@ func requestFor(kind wire.TargetType, url string, tls bool, c certificate) wire.
 		request.CACertificate = c.pem
 	}
 	return request
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

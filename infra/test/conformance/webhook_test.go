@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/api/deltas"
@@ -28,7 +30,7 @@ func startPeer(t *testing.T) peer {
 	n := newNode(t)
 	sources := source.Registry{DB: n.DB}
 	created, err := sources.Put(t.Context(), self, wire.SourceRequest{Users: []string{"*"}, AllowForce: true})
-	must(t, err)
+	require.NoError(t, err)
 	handler := api.Server{Log: n.Log, Metrics: n.Metrics}.Handler(deltas.Routes(sources, n.Service)...)
 	p := peer{node: n, plain: httptest.NewServer(handler), secure: httptest.NewUnstartedServer(handler), secret: created.Secret}
 	p.secure.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -54,7 +56,7 @@ func (peer) create(*testing.T, string, string) bool { return true }
 
 func (p peer) setPassword(t *testing.T, user, password string) {
 	_, err := p.node.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
-	must(t, err)
+	require.NoError(t, err)
 }
 
 func (p peer) login(t *testing.T, user, password string) bool {
@@ -62,13 +64,13 @@ func (p peer) login(t *testing.T, user, password string) bool {
 	if problem.CodeOf(err) == problem.Mismatch {
 		return false
 	}
-	must(t, err)
+	require.NoError(t, err)
 	return true
 }
 
 func (p peer) version(t *testing.T, user string) int {
 	status, err := p.node.Status(t.Context(), wire.UserRequest{UserID: user})
-	must(t, err)
+	require.NoError(t, err)
 	return int(status.Version)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/go-ldap/ldap/v3"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -123,15 +124,9 @@ func TestAPasswordSetInTheDirectorySinceTheImportIsAConflict(t *testing.T) {
 		t.Cleanup(func() { _ = conn.Close() })
 		return conn, conn.Bind(dn, password)
 	}
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	admin, err := bind(testenv.LDAPRootDN, testenv.LDAPRootPassword)
-	must(err)
-	must(admin.Add(&ldap.AddRequest{DN: testenv.LDAPSuffix, Attributes: []ldap.Attribute{{Type: "objectClass", Vals: []string{"domain"}}}}))
+	require.NoError(t, err)
+	require.NoError(t, admin.Add(&ldap.AddRequest{DN: testenv.LDAPSuffix, Attributes: []ldap.Attribute{{Type: "objectClass", Vals: []string{"domain"}}}}))
 	dn := func(user string) string { return "uid=" + user + "," + testenv.LDAPSuffix }
 
 	// What each entry holds when its user's first change comes, and how that ends.
@@ -145,7 +140,7 @@ func TestAPasswordSetInTheDirectorySinceTheImportIsAConflict(t *testing.T) {
 			if c.holds != "" {
 				entry.Attribute("userPassword", []string{ssha(c.holds)})
 			}
-			must(admin.Add(entry))
+			require.NoError(t, admin.Add(entry))
 			node.Post("/v1/passwords/import", wire.ImportPasswordRequest{UserID: prefix + c.name, Hash: ssha("imported")}).Want(t, harness.Success)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/awslocal/emulator"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -22,7 +23,7 @@ func wakeUps(t *testing.T) map[string][]byte {
 				Properties struct{ ScheduleExpression, Input string }
 			}
 		}
-		must(t, template.Decode(&definition, "Resources", function.ID, "Properties"))
+		require.NoError(t, template.Decode(&definition, "Resources", function.ID, "Properties"))
 		if definition.VpcConfig == nil {
 			continue
 		}
@@ -53,7 +54,7 @@ func TestAWakeUpHasNoEffect(t *testing.T) {
 	ctx, s := t.Context(), newBareStack(t)
 	records := func() int32 {
 		all, err := s.servers.DynamoDB.Scan(ctx, &dynamodb.ScanInput{TableName: new(s.variables["LOCKSTEP_TABLE"])})
-		must(t, err)
+		require.NoError(t, err)
 		return all.Count
 	}
 	for name, event := range wakeUps(t) {
@@ -72,7 +73,7 @@ func TestAWakeUpHasNoEffect(t *testing.T) {
 		t.Errorf("the wake-ups wrote %d records to a new table", count)
 	}
 
-	must(t, emulator.Activate(ctx, s.Functions["admin"].Invoke))
+	require.NoError(t, emulator.Activate(ctx, s.Functions["admin"].Invoke))
 	if records() == 0 {
 		t.Error("after a wake-up, the first request did not activate the stack")
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/awslocal/emulator"
 	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
 	"github.com/lockstep/lockstep/infra/awslocal/samlocal"
@@ -29,7 +31,7 @@ func newBareStack(t *testing.T) *bareStack {
 	s := &bareStack{deployment: d, t: t, servers: samlocal.Connect(d.aws.Endpoint, d.aws.Endpoint), variables: envFile(t)}
 	var err error
 	s.queue, err = s.servers.Provision(t.Context(), readTemplate(t), s.variables)
-	must(t, err)
+	require.NoError(t, err)
 	return s
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -27,7 +28,7 @@ type slowPostgres struct {
 
 func newSlowPostgres(t *testing.T, port int) *slowPostgres {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &slowPostgres{address: listener.Addr().String()}
 	go func() {
@@ -82,14 +83,14 @@ func TestFunctionsHoldFewConnectionsAndNoneBetweenInvocations(t *testing.T) {
 	t.Parallel()
 	const maxSessions = 4 // As docs/aws.md says.
 	var trigger struct{ BatchSize int }
-	must(t, readTemplate(t).Decode(&trigger, "Resources", "SyncWorkerFunction", "Properties", "Events", "Tasks", "Properties"))
+	require.NoError(t, readTemplate(t).Decode(&trigger, "Resources", "SyncWorkerFunction", "Properties", "Events", "Tasks", "Properties"))
 
 	ctx, s, server := t.Context(), newBareStack(t), testenv.StartPostgres(t)
 	superuser, err := pgx.Connect(ctx, server.URL("postgres"))
-	must(t, err)
+	require.NoError(t, err)
 	defer superuser.Close(ctx)
 	_, err = superuser.Exec(ctx, "CREATE ROLE lockstep LOGIN CREATEROLE PASSWORD '"+sampleSecret+"'; SET ROLE lockstep")
-	must(t, err)
+	require.NoError(t, err)
 	database := newSlowPostgres(t, server.Port)
 	for _, name := range []string{"admin", "password", "sync-worker"} {
 		s.Functions[name] = s.start(name, allowLocal)
@@ -103,7 +104,7 @@ func TestFunctionsHoldFewConnectionsAndNoneBetweenInvocations(t *testing.T) {
 	for i := range tasks {
 		user := fmt.Sprint("user", i)
 		_, err = superuser.Exec(ctx, "CREATE ROLE "+user+" LOGIN PASSWORD 'initial'")
-		must(t, err)
+		require.NoError(t, err)
 		tasks[i] = decode[wire.Changed](t, r.call("password/reset", http.StatusAccepted, "alice", user)).Task.TaskID
 	}
 	// One receive is enough unless this machine is very busy. The queue allows 20.
@@ -111,7 +112,7 @@ func TestFunctionsHoldFewConnectionsAndNoneBetweenInvocations(t *testing.T) {
 		if receives > 2 {
 			t.Fatalf("%d tasks for a slow target are left after two receives", len(tasks))
 		}
-		must(t, s.servers.Poll(ctx, s.queue, s.Functions["sync-worker"].Invoke))
+		require.NoError(t, s.servers.Poll(ctx, s.queue, s.Functions["sync-worker"].Invoke))
 		sessions := database.sessions.Swap(0)
 		if sessions == 0 || sessions > maxSessions {
 			t.Errorf("the worker logged in %d times for one batch, want 1 to %d", sessions, maxSessions)

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
 	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
@@ -43,7 +45,7 @@ func deploy(t *testing.T) *deployment {
 		Parameters:        map[string]string{"MaxRetries": "1", "RetryDelaySeconds": "1", "InFlightTimeoutSeconds": "15"},
 		AllowLocalTargets: true, Endpoint: d.calls.endpoint, Log: d.log,
 	})
-	must(t, err)
+	require.NoError(t, err)
 	gateway := httptest.NewServer(d.API)
 	t.Cleanup(func() {
 		gateway.Close()
@@ -56,7 +58,7 @@ func deploy(t *testing.T) *deployment {
 	})
 	d.url = gateway.URL
 	d.client, err = client.New(d.url, events.AdminKey, client.WithHTTPClient(&http.Client{Timeout: patience}))
-	must(t, err)
+	require.NoError(t, err)
 	return d
 }
 
@@ -92,7 +94,7 @@ func builtFunctions(t testing.TB) string {
 func readTemplate(t *testing.T) *samtemplate.Template {
 	t.Helper()
 	template, err := samtemplate.Read(inRepository(t, "template.yaml"))
-	must(t, err)
+	require.NoError(t, err)
 	return template
 }
 
@@ -113,12 +115,5 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

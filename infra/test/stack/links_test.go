@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv"
 )
 
@@ -32,7 +34,7 @@ func TestEachFunctionLinksOnlyWhatItUses(t *testing.T) {
 		"redis/go-redis":   reachTargets,
 	}
 	folders, err := filepath.Glob(inRepository(t, "functions/*/main.go"))
-	must(t, err)
+	require.NoError(t, err)
 	functions := readTemplate(t).Functions
 	if len(folders) != len(functions) {
 		t.Errorf("functions/ has %d folders, and the template %d functions", len(folders), len(functions))

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
 )
 
@@ -55,12 +57,12 @@ func statementsOf(t *testing.T, template *samtemplate.Template, role string) []s
 		ManagedPolicyArns []list
 		Policies          []policy
 	}
-	must(t, template.Decode(&definition, "Resources", role, "Properties"))
+	require.NoError(t, template.Decode(&definition, "Resources", role, "Properties"))
 	policies := definition.Policies
 	for _, managed := range definition.ManagedPolicyArns {
 		if managed[0] != "InVpc" {
 			policies = append(policies, policy{})
-			must(t, template.Decode(&policies[len(policies)-1], "Resources", managed[0], "Properties"))
+			require.NoError(t, template.Decode(&policies[len(policies)-1], "Resources", managed[0], "Properties"))
 		}
 	}
 	var statements []statement

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // call is one thing that IAM would have to allow.
@@ -39,7 +41,7 @@ type recorder struct {
 
 func newRecorder(t *testing.T, miniStack string) *recorder {
 	target, err := url.Parse(miniStack)
-	must(t, err)
+	require.NoError(t, err)
 	return &recorder{t: t, calls: map[call]bool{}, proxy: &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}}
 }
 

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/awslocal/samlocal"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 )
@@ -29,7 +31,7 @@ func sam(t *testing.T, folder string, args ...string) {
 	defer nowhere.Close()
 	// Once a week it would ask PyPI for a newer release.
 	settings := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(settings, "metadata.json"), fmt.Appendf(nil, `{"lastVersionCheck": %d.0}`, time.Now().Unix()), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(settings, "metadata.json"), fmt.Appendf(nil, `{"lastVersionCheck": %d.0}`, time.Now().Unix()), 0o600))
 
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "sam"), args...)
 	cmd.Dir = folder
@@ -54,7 +56,7 @@ func TestSAMKnowsTheFlagsOfItsLocalServers(t *testing.T) {
 // SAM writes the API's OpenAPI itself, and API Gateway may warn of what that lacks.
 func TestAWarningAboutSAMsOpenAPIDoesNotFailTheDeployment(t *testing.T) {
 	var api struct{ FailOnWarnings bool }
-	must(t, readTemplate(t).Decode(&api, "Resources", "Api", "Properties"))
+	require.NoError(t, readTemplate(t).Decode(&api, "Resources", "Api", "Properties"))
 	if api.FailOnWarnings {
 		t.Error("the API has FailOnWarnings")
 	}
@@ -66,16 +68,16 @@ func TestSAMBuildsEveryFunctionAndNoneGoesStale(t *testing.T) {
 	// The test edits a source, so it works on a copy. -trimpath lets that share Go's cache.
 	project := t.TempDir()
 	for _, folder := range []string{"functions", "shared", "infra/tools/make"} {
-		must(t, os.CopyFS(filepath.Join(project, folder), os.DirFS(inRepository(t, folder))))
+		require.NoError(t, os.CopyFS(filepath.Join(project, folder), os.DirFS(inRepository(t, folder))))
 	}
 	for _, file := range []string{"template.yaml", "Makefile", "go.mod", "go.sum"} {
 		text, err := os.ReadFile(inRepository(t, file))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(project, file), text, 0o600))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(project, file), text, 0o600))
 	}
 	built := func(id string) []byte {
 		binary, err := os.ReadFile(filepath.Join(project, ".aws-sam", "build", id, "bootstrap"))
-		must(t, err)
+		require.NoError(t, err)
 		return binary
 	}
 
@@ -84,7 +86,7 @@ func TestSAMBuildsEveryFunctionAndNoneGoesStale(t *testing.T) {
 	for _, function := range readTemplate(t).Functions {
 		binary := built(function.ID)
 		header, err := elf.NewFile(bytes.NewReader(binary))
-		must(t, err)
+		require.NoError(t, err)
 		if header.Machine != elf.EM_AARCH64 || header.Section(".interp") != nil {
 			t.Errorf("%s is not a static arm64 binary", function.ID)
 		}
@@ -98,7 +100,7 @@ func TestSAMBuildsEveryFunctionAndNoneGoesStale(t *testing.T) {
 
 	const edit = "an edit under shared"
 	source := fmt.Appendf(nil, "package tokenverify\n\nfunc init() { println(%q) }\n", edit)
-	must(t, os.WriteFile(filepath.Join(project, "shared/api/tokenverify/edit.go"), source, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(project, "shared/api/tokenverify/edit.go"), source, 0o600))
 	sam(t, project, "build", "--cached", "TokenVerifyFunction")
 	if !bytes.Contains(built("TokenVerifyFunction"), []byte(edit)) {
 		t.Error("sam build kept the binary from before the edit")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lockstep/lockstep/infra/awslocal/emulator"
@@ -30,16 +31,16 @@ import (
 
 func envFile(t *testing.T) samlocal.Variables {
 	variables, err := samlocal.ReadVariables(inRepository(t, samlocal.EnvFile))
-	must(t, err)
+	require.NoError(t, err)
 	return variables
 }
 
 // SAM silently drops any other variable.
 func TestTheEnvFileSetsOnlyDeclaredVariables(t *testing.T) {
 	template, declared := readTemplate(t), map[string]string{}
-	must(t, template.Decode(&declared, "Globals", "Function", "Environment", "Variables"))
+	require.NoError(t, template.Decode(&declared, "Globals", "Function", "Environment", "Variables"))
 	for _, id := range []string{"AdminFunction", "SyncWorkerFunction"} {
-		must(t, template.Decode(&declared, "Resources", id, "Properties", "Environment", "Variables"))
+		require.NoError(t, template.Decode(&declared, "Resources", id, "Properties", "Environment", "Variables"))
 	}
 	for name := range envFile(t) {
 		if _, ok := declared[name]; !ok {
@@ -52,7 +53,7 @@ func TestTheEnvFileSetsOnlyDeclaredVariables(t *testing.T) {
 // the secrets and queues of each region and account apart.
 func TestTheDocumentedInvokeIsSetUpLikeTheServers(t *testing.T) {
 	page, err := os.ReadFile(inRepository(t, "docs/local-aws.md"))
-	must(t, err)
+	require.NoError(t, err)
 	block := regexp.MustCompile("```sh\n([^`]*sam local invoke[^`]*)```").FindSubmatch(page)
 	if block == nil {
 		t.Fatal("the page has no sam local invoke")
@@ -74,12 +75,12 @@ func TestTheDocumentedInvokeIsSetUpLikeTheServers(t *testing.T) {
 
 func TestTheComposeFileServesEveryEndpoint(t *testing.T) {
 	text, err := os.ReadFile(inRepository(t, "infra/compose.yaml"))
-	must(t, err)
+	require.NoError(t, err)
 	var compose struct {
 		Services map[string]struct{ Ports []string }
 		Networks map[string]struct{ Name string }
 	}
-	must(t, yaml.Unmarshal(text, &compose))
+	require.NoError(t, yaml.Unmarshal(text, &compose))
 	if name := compose.Networks["default"].Name; name != samlocal.Network {
 		t.Errorf("the servers are on the network %q, and the functions on %q", name, samlocal.Network)
 	}
@@ -89,7 +90,7 @@ func TestTheComposeFileServesEveryEndpoint(t *testing.T) {
 		"AWS_ENDPOINT_URL_SECRETS_MANAGER": samlocal.MiniStackURL,
 	} {
 		inside, err := url.Parse(envFile(t)[variable])
-		must(t, err)
+		require.NoError(t, err)
 		want := strings.TrimPrefix(outside, "http://") + ":" + inside.Port()
 		if ports := compose.Services[inside.Hostname()].Ports; !slices.Equal(ports, []string{want}) {
 			t.Errorf("%s names the service %q, which publishes %q, want %q", variable, inside.Hostname(), ports, want)
@@ -99,18 +100,18 @@ func TestTheComposeFileServesEveryEndpoint(t *testing.T) {
 
 func TestTheLocalTemplateRunsThePrebuiltFunctions(t *testing.T) {
 	file, err := samlocal.WriteTemplate(readTemplate(t), t.TempDir())
-	must(t, err)
+	require.NoError(t, err)
 	local, err := samtemplate.Read(file)
-	must(t, err)
+	require.NoError(t, err)
 	for _, function := range readTemplate(t).Functions {
 		var folder string
-		must(t, local.Decode(&folder, "Resources", function.ID, "Properties", "CodeUri"))
+		require.NoError(t, local.Decode(&folder, "Resources", function.ID, "Properties", "CodeUri"))
 		if folder != function.Name {
 			t.Errorf("%s runs the code in %s", function.ID, folder)
 		}
 	}
 	text, err := os.ReadFile(file)
-	must(t, err)
+	require.NoError(t, err)
 	if !strings.Contains(string(text), "!Ref Table") {
 		t.Error("the template's intrinsic functions were lost")
 	}
@@ -146,13 +147,13 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 	ctx, bare := t.Context(), newBareStack(t)
 	servers, variables, start := bare.servers, bare.variables, bare.start
 	queue, err := servers.Provision(ctx, readTemplate(t), variables) // A second run finds it all there.
-	must(t, err)
+	require.NoError(t, err)
 
 	functions := map[string]*emulator.Pool{"admin": start("admin"), "password": start("password")}
 	r := &replay{t: t, deployment: &deployment{Stack: &lambdalocal.Stack{Functions: functions}}}
 	var sweeps atomic.Int32
 	lambda := startLambda(t, functions, &sweeps)
-	must(t, lambda.Activate(ctx))
+	require.NoError(t, lambda.Activate(ctx))
 	receiver := newReceiver(t)
 	reset := func() string {
 		answer := r.call("password/reset", http.StatusAccepted, `\"userId\"`, `\"targets\": [\"server\"], \"userId\"`)
@@ -167,21 +168,21 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 	functions["admin"] = start("admin", allowLocal)
 	r.call("admin/target-put", http.StatusOK, sampleTargetURL, receiver.url)
 	refused := reset()
-	must(t, servers.Poll(ctx, queue, start("sync-worker").Invoke))
+	require.NoError(t, servers.Poll(ctx, queue, start("sync-worker").Invoke))
 	if got := task(refused); got.Reason != wire.ReasonRejected || len(receiver.accepted("alice")) > 0 {
 		t.Errorf("the worker did not refuse a loopback target: %+v", got)
 	}
 
 	delivered := reset()
 	_, err = servers.SQS.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: new("poison")})
-	must(t, err)
+	require.NoError(t, err)
 	functions["sync-worker"], functions["sync-sweeper"] = start("sync-worker", allowLocal), start("sync-sweeper")
-	must(t, servers.Poll(ctx, queue, functions["sync-worker"].Invoke))
+	require.NoError(t, servers.Poll(ctx, queue, functions["sync-worker"].Invoke))
 	if got := task(delivered); got.Status != wire.Committed {
 		t.Errorf("the poller's worker left the task %+v", got)
 	}
 	about, err := servers.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &queue, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
-	must(t, err)
+	require.NoError(t, err)
 	left := about.Attributes["ApproximateNumberOfMessages"] + "+" + about.Attributes["ApproximateNumberOfMessagesNotVisible"]
 	if left != "0+1" && left != "1+0" || !strings.Contains(about.Attributes["RedrivePolicy"], "lockstep-dead-letters") {
 		t.Errorf("want the poison message alone on a queue with a redrive policy, got %v", about.Attributes)
@@ -200,7 +201,7 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 
 	// A function with another deployment's keyring serves nothing, until that is mended.
 	secret, right := awssecret.Secret{Client: servers.Secrets, ID: variables["LOCKSTEP_KEYRING_SECRET"]}, []byte(nil)
-	must(t, secret.Edit(ctx, func(text []byte) ([]byte, error) {
+	require.NoError(t, secret.Edit(ctx, func(text []byte) ([]byte, error) {
 		right = text
 		return keyring.Generate(), nil
 	}))
@@ -209,6 +210,6 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 	if err := emulator.Activate(ctx, start("admin").Invoke); err == nil || !strings.Contains(err.Error(), "503") {
 		t.Errorf("an admin function that could not start was activated with the error %v", err)
 	}
-	must(t, secret.Edit(ctx, func([]byte) ([]byte, error) { return right, nil }))
+	require.NoError(t, secret.Edit(ctx, func([]byte) ([]byte, error) { return right, nil }))
 	r.ok("token-refresh/refresh")
 }

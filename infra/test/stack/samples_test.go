@@ -15,6 +15,7 @@ import (
 
 	lambdaevents "github.com/aws/aws-lambda-go/events"
 	"github.com/pquerna/otp/totp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/api/admin"
 	"github.com/lockstep/lockstep/shared/contract/signing"
@@ -32,7 +33,7 @@ const (
 // sampleNames lists events/ as "function/name".
 func sampleNames(t *testing.T) []string {
 	files, err := filepath.Glob(inRepository(t, "events/*/*.json"))
-	must(t, err)
+	require.NoError(t, err)
 	for i, file := range files {
 		files[i] = filepath.Base(filepath.Dir(file)) + "/" + strings.TrimSuffix(filepath.Base(file), ".json")
 	}
@@ -43,13 +44,13 @@ func sampleNames(t *testing.T) []string {
 func readSample(t *testing.T, name string, pairs ...string) []byte {
 	t.Helper()
 	text, err := os.ReadFile(inRepository(t, "events/"+name+".json"))
-	must(t, err)
+	require.NoError(t, err)
 	return []byte(strings.NewReplacer(pairs...).Replace(string(text)))
 }
 
 func decode[T any](t *testing.T, text []byte) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal(text, &value))
+	require.NoError(t, json.Unmarshal(text, &value))
 	return value
 }
 
@@ -102,7 +103,7 @@ func (r *replay) invoke(name string, event []byte) []byte {
 	r.t.Helper()
 	r.done = append(r.done, name)
 	answer, err := r.Functions[filepath.Dir(name)].Invoke(r.t.Context(), event)
-	must(r.t, err)
+	require.NoError(r.t, err)
 	return answer
 }
 
@@ -112,7 +113,7 @@ func (r *replay) send(name string, event lambdaevents.APIGatewayV2HTTPRequest, s
 	// With a key, each route also touches the record that its role must allow for it.
 	event.Headers["idempotency-key"] = rand.Text()
 	text, err := json.Marshal(event)
-	must(r.t, err)
+	require.NoError(r.t, err)
 	answer := decode[lambdaevents.APIGatewayV2HTTPResponse](r.t, r.invoke(name, text))
 	if answer.StatusCode != status {
 		r.t.Fatalf("%s answered %d, want %d: %s", name, answer.StatusCode, status, answer.Body)
@@ -163,7 +164,7 @@ func (r *replay) tokens() {
 func (r *replay) authenticators() {
 	app := decode[wire.Enrollment](r.t, r.call("authenticator/enroll", http.StatusCreated))
 	code, err := totp.GenerateCode(app.Secret, time.Now())
-	must(r.t, err)
+	require.NoError(r.t, err)
 	r.call("authenticator/confirm", http.StatusOK, sampleAuthenticator, app.ID, sampleCode, code)
 	// The imported secret and its codes are those of RFC 4226.
 	fob := decode[wire.AuthenticatorImported](r.t, r.call("authenticator/import", http.StatusCreated))
@@ -191,7 +192,7 @@ func (r *replay) deltas() {
 		r.t.Errorf("the sample delta got %s", refusal)
 	}
 	event, header := decode[lambdaevents.APIGatewayV2HTTPRequest](r.t, readSample(r.t, name)), http.Header{}
-	must(r.t, signing.Sign(header, sampleSecret, "sample-1", time.Now(), []byte(event.Body)))
+	require.NoError(r.t, signing.Sign(header, sampleSecret, "sample-1", time.Now(), []byte(event.Body)))
 	for key := range header {
 		event.Headers[strings.ToLower(key)] = header.Get(key)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -60,20 +61,20 @@ func TestStack(t *testing.T) {
 
 func (d *deployment) newDeploymentExplainsItself(t *testing.T) {
 	once, err := client.New(d.url, events.AdminKey, client.WithAttempts(1))
-	must(t, err)
+	require.NoError(t, err)
 	request := wire.RefreshRequest{Subject: "early"}
 	if _, err := once.RefreshToken(t.Context(), request); client.CodeOf(err) != client.Unavailable || !strings.Contains(err.Error(), "GET /healthz") {
 		t.Fatalf("before the admin function's first start: %v", err)
 	}
-	must(t, d.client.Health(t.Context()))
+	require.NoError(t, d.client.Health(t.Context()))
 	_, err = once.RefreshToken(t.Context(), request)
-	must(t, err)
+	require.NoError(t, err)
 }
 
 func (d *deployment) reset(t *testing.T, user string) string {
 	t.Helper()
 	changed, err := d.client.ResetPassword(t.Context(), wire.ResetRequest{UserID: user, NewPassword: "correct horse battery"})
-	must(t, err)
+	require.NoError(t, err)
 	return changed.Task.TaskID
 }
 
@@ -82,7 +83,7 @@ func (d *deployment) settled(t *testing.T, id string, status wire.Status, reason
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	task, err := d.client.WaitTask(ctx, id)
-	must(t, err)
+	require.NoError(t, err)
 	if task.Status != status || task.Reason != reason {
 		t.Fatalf("want %s %s, got %+v", status, reason, task)
 	}
@@ -95,17 +96,17 @@ func (d *deployment) changeIsCommitted(t *testing.T) {
 		TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: d.receiver.url, Default: true, TimeoutSeconds: new(20)},
 		Secret:         new(sampleSecret),
 	})
-	must(t, err)
+	require.NoError(t, err)
 	d.settled(t, d.reset(t, "zoë"), wire.Committed, "")
 	if got := d.receiver.accepted("zoë"); !slices.Equal(got, []int64{1}) {
 		t.Errorf("the receiver took versions %v, want 1 once", got)
 	}
 
 	source, err := d.client.PutSource(ctx, "till", wire.SourceRequest{Users: []string{"*"}})
-	must(t, err)
+	require.NoError(t, err)
 	delta := wire.Delta{UserID: "from-till", OldHash: new(""), NewHash: "sha256:" + strings.Repeat("a", 64), Timestamp: time.Now().Unix(), Operator: "user"}
 	_, err = d.client.SendDelta(ctx, "till", source.Secret, client.Message{ID: "first", Delta: delta})
-	must(t, err)
+	require.NoError(t, err)
 	eventually(t, "the terminal's change is relayed", func() bool { return len(d.receiver.accepted("from-till")) == 1 })
 }
 
@@ -121,12 +122,12 @@ func (d *deployment) deadLetterIsRedriven(t *testing.T) {
 	queues, from := d.aws.SQS(), aws.String(d.Outputs["DeadLetterQueueUrl"])
 	eventually(t, "the task's dead letter is moved", func() (moved bool) {
 		letters, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: from, MaxNumberOfMessages: 10})
-		must(t, err)
+		require.NoError(t, err)
 		for _, letter := range letters.Messages {
 			_, err := queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: aws.String(d.Outputs["QueueUrl"]), MessageBody: letter.Body})
-			must(t, err)
+			require.NoError(t, err)
 			_, err = queues.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: from, ReceiptHandle: letter.ReceiptHandle})
-			must(t, err)
+			require.NoError(t, err)
 			moved = moved || strings.Contains(*letter.Body, id)
 		}
 		return moved
@@ -148,9 +149,9 @@ func (d *deployment) poisonFailsAlone(t *testing.T) {
 		{MessageId: "poison", ReceiptHandle: "none", Body: "not JSON"},
 		{MessageId: "good", ReceiptHandle: "none", Body: fmt.Sprintf(`{"taskId": %q}`, id)},
 	}})
-	must(t, err)
+	require.NoError(t, err)
 	answer, err := d.Functions["sync-worker"].Invoke(t.Context(), batch)
-	must(t, err)
+	require.NoError(t, err)
 	failures := decode[lambdaevents.SQSEventResponse](t, answer).BatchItemFailures
 	if !slices.Equal(failures, []lambdaevents.SQSBatchItemFailure{{ItemIdentifier: "poison"}}) || len(d.receiver.accepted("beside-poison")) != 1 {
 		t.Errorf("the worker reported %v and delivered %v", failures, d.receiver.accepted("beside-poison"))
@@ -177,9 +178,9 @@ func (d *deployment) scheduleSettlesTasks(t *testing.T) {
 
 func (d *deployment) coldBurstSpendsOnce(t *testing.T) {
 	once, err := client.New(d.url, events.AdminKey, client.WithAttempts(1), client.WithHTTPClient(&http.Client{Timeout: patience}))
-	must(t, err)
+	require.NoError(t, err)
 	code, err := once.RefreshToken(t.Context(), wire.RefreshRequest{Subject: "burst"})
-	must(t, err)
+	require.NoError(t, err)
 	d.Functions["token-verify"].Kill()
 
 	refusals := make([]error, 20)
@@ -199,31 +200,31 @@ func (d *deployment) coldBurstSpendsOnce(t *testing.T) {
 func (d *deployment) functionsFollowRotation(t *testing.T) {
 	ctx := t.Context()
 	before, err := d.client.RefreshToken(ctx, wire.RefreshRequest{Subject: "rotated"})
-	must(t, err)
+	require.NoError(t, err)
 
 	secret := awssecret.Secret{Client: secretsmanager.NewFromConfig(d.aws.Config()), ID: d.Outputs["KeyringArn"]}
 	ring, err := keyring.Load(ctx, secret.Read)
-	must(t, err)
+	require.NoError(t, err)
 	table := dynamo.New(d.aws.DynamoDB(), d.Outputs["TableName"])
 	rotator := rotation.Rotator{DB: &txn.DB{Store: table, Keyring: ring}, Scanner: table, Keeper: secret, Settle: func(context.Context) error {
 		time.Sleep(keyring.AgreementLasts) // No commit is under way, so this is the whole wait.
 		return nil
 	}}
 	added, err := rotator.Add(ctx)
-	must(t, err)
+	require.NoError(t, err)
 	_, err = rotator.Reseal(ctx, func(rotation.Progress) {})
-	must(t, err)
-	must(t, rotator.Retire(ctx, "k1"))
+	require.NoError(t, err)
+	require.NoError(t, rotator.Retire(ctx, "k1"))
 
 	starts := len(d.printed("token-verify", "Init Duration"))
 	_, err = d.client.VerifyToken(ctx, wire.VerifyTokenRequest{Subject: "rotated", Value: before.Value})
-	must(t, err)
+	require.NoError(t, err)
 	d.settled(t, d.reset(t, "zoë"), wire.Committed, "")
 	if now := len(d.printed("token-verify", "Init Duration")); starts == 0 || now != starts {
 		t.Errorf("token-verify had started %d times and now %d, so it was not warm", starts, now)
 	}
 	keys, err := rotator.Status(ctx)
-	must(t, err)
+	require.NoError(t, err)
 	if len(keys) != 1 || keys[0].ID != added {
 		t.Errorf("the table's keys are %+v, want only %s", keys, added)
 	}
@@ -260,7 +261,7 @@ func (d *deployment) alarmsHaveTheirMetrics(t *testing.T) {
 			Dimensions            []struct{ Name, Value string }
 		}
 	}
-	must(t, readTemplate(t).Decode(&resources, "Resources"))
+	require.NoError(t, readTemplate(t).Decode(&resources, "Resources"))
 	checked := 0
 	for id, resource := range resources {
 		if alarm := resource.Properties; alarm.MetricName != "" && !strings.HasPrefix(alarm.Namespace, "AWS/") {

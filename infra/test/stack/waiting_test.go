@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	lambdaevents "github.com/aws/aws-lambda-go/events"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -16,7 +17,7 @@ func TestATaskThatWaitsLeavesNoDeadLetter(t *testing.T) {
 	testenv.Require(t, "MiniStack and the Lambda emulator")
 	t.Parallel()
 	var lastReceive int
-	must(t, readTemplate(t).Decode(&lastReceive, "Resources", "SyncQueue", "Properties", "RedrivePolicy", "maxReceiveCount"))
+	require.NoError(t, readTemplate(t).Decode(&lastReceive, "Resources", "SyncQueue", "Properties", "RedrivePolicy", "maxReceiveCount"))
 
 	s := newBareStack(t)
 	for _, name := range []string{"admin", "password", "sync-worker"} {

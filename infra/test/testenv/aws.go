@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go/middleware"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/platform/awsconfig"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
@@ -100,7 +101,7 @@ func (s *AWSServer) Table(t testing.TB) string {
 	t.Helper()
 	name := "test-" + rand.Text()
 	_, err := s.DynamoDB().CreateTable(t.Context(), dynamo.TableDefinition(name))
-	must(t, err)
+	require.NoError(t, err)
 	return name
 }
 
@@ -110,13 +111,13 @@ func (s *AWSServer) Queues(t testing.TB, maxReceives int) (queue, deadLetters st
 	t.Helper()
 	client, name := s.SQS(), "test-"+rand.Text()
 	dead, err := client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: aws.String(name + "-dead")})
-	must(t, err)
+	require.NoError(t, err)
 	about, err := client.GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{
 		QueueUrl: dead.QueueUrl, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameQueueArn},
 	})
-	must(t, err)
+	require.NoError(t, err)
 	policy := fmt.Sprintf(`{"deadLetterTargetArn": %q, "maxReceiveCount": %d}`, about.Attributes["QueueArn"], maxReceives)
 	main, err := client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: map[string]string{"RedrivePolicy": policy}})
-	must(t, err)
+	require.NoError(t, err)
 	return *main.QueueUrl, *dead.QueueUrl
 }

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // Dir returns a new folder for a server's files. Unlike t.TempDir it suits a
@@ -25,7 +27,7 @@ func UnprivilegedDir(t testing.TB) string {
 func newDir(t testing.TB, unprivileged bool) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "lockstep-")
-	must(t, err)
+	require.NoError(t, err)
 	// The pause lets the server that uses the folder end first.
 	dismiss := watchdog(t, `sleep 2; rm -rf "$1"`, dir)
 	t.Cleanup(func() {
@@ -35,7 +37,7 @@ func newDir(t testing.TB, unprivileged bool) string {
 	})
 	if unprivileged {
 		if owner := nobody(t); owner != nil {
-			must(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
+			require.NoError(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
 		}
 	}
 	return dir
@@ -48,8 +50,8 @@ func watchdog(t testing.TB, script string, args ...string) (dismiss func()) {
 	cmd := exec.CommandContext(context.Background(), "sh", append([]string{"-c", "read -r dismissed && exit; " + script, "watchdog"}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Out of reach of the terminal's Ctrl-C.
 	pipe, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
 	go func() { _ = cmd.Wait() }()
 	return func() { _, _ = io.WriteString(pipe, "\n") }
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // The directory of an LDAPServer, which starts without any entry.
@@ -42,7 +44,7 @@ func StartOpenLDAP(t testing.TB, global, database string) *LDAPServer {
 	Require(t, "OpenLDAP")
 	root, dir := filepath.Join(Tools(t), "openldap"), Dir(t)
 	conf := filepath.Join(dir, "slapd.conf")
-	must(t, os.WriteFile(conf, fmt.Appendf(nil, slapdConf, root, global, dir, LDAPSuffix, LDAPRootDN, LDAPRootPassword, database), 0o600))
+	require.NoError(t, os.WriteFile(conf, fmt.Appendf(nil, slapdConf, root, global, dir, LDAPSuffix, LDAPRootDN, LDAPRootPassword, database), 0o600))
 	libraries, err := filepath.Glob(filepath.Join(root, "usr", "lib", "*-linux-*"))
 	if err != nil || len(libraries) == 0 {
 		t.Fatal("slapd is not installed: `make test-all` runs the scripts in infra/test/testenv/install")

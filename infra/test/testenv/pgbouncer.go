@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
 )
 
 // PgBouncer is a pooler in transaction mode. It resets the server's session after
@@ -42,7 +43,7 @@ func StartPgBouncer(t testing.TB, server *PostgresServer, passwords map[string]s
 	for role, password := range passwords {
 		users = fmt.Appendf(users, "%q %q\n", role, password)
 	}
-	must(t, os.WriteFile(filepath.Join(b.dir, "users"), users, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(b.dir, "users"), users, 0o644))
 	args := []string{b.configure(t, server)}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user=nobody")
@@ -59,16 +60,16 @@ func (b *PgBouncer) Switch(t testing.TB, server *PostgresServer) {
 	t.Helper()
 	b.configure(t, server)
 	console, err := pgconn.Connect(t.Context(), "postgres://postgres:postgres@"+b.Address()+"/pgbouncer?sslmode=disable")
-	must(t, err)
+	require.NoError(t, err)
 	defer func() { _ = console.Close(t.Context()) }()
 	for _, command := range []string{"RELOAD", "WAIT_CLOSE"} {
-		must(t, console.Exec(t.Context(), command).Close())
+		require.NoError(t, console.Exec(t.Context(), command).Close())
 	}
 }
 
 func (b *PgBouncer) configure(t testing.TB, server *PostgresServer) (file string) {
 	t.Helper()
 	file = filepath.Join(b.dir, "pgbouncer.ini")
-	must(t, os.WriteFile(file, fmt.Appendf(nil, pgBouncerConf, server.Port, b.Port, filepath.Join(b.dir, "users")), 0o644))
+	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, pgBouncerConf, server.Port, b.Port, filepath.Join(b.dir, "users")), 0o644))
 	return file
 }

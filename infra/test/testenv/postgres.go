@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
 )
 
 var sharedPostgres Shared[*PostgresServer]
@@ -72,7 +73,7 @@ func (s *PostgresServer) StartStandby(t testing.TB, settings ...string) *Postgre
 func serverProgram(t testing.TB, name string) string {
 	t.Helper()
 	initdb, err := filepath.EvalSymlinks(PostgresProgram(t, "initdb"))
-	must(t, err)
+	require.NoError(t, err)
 	return filepath.Join(filepath.Dir(initdb), name)
 }
 
@@ -97,14 +98,14 @@ func startPostgres(t testing.TB, data string, settings []string) *PostgresServer
 // Promote makes a standby a primary.
 func (s *PostgresServer) Promote(t testing.TB) {
 	t.Helper()
-	must(t, s.exec(t.Context(), "SELECT pg_promote()"))
+	require.NoError(t, s.exec(t.Context(), "SELECT pg_promote()"))
 }
 
 // MakeReadOnly makes a primary read-only, as a switchover does, and keeps its connections.
 func (s *PostgresServer) MakeReadOnly(t testing.TB) {
 	t.Helper()
-	must(t, s.exec(t.Context(), "ALTER SYSTEM SET default_transaction_read_only = on"))
-	must(t, s.exec(t.Context(), "SELECT pg_reload_conf()"))
+	require.NoError(t, s.exec(t.Context(), "ALTER SYSTEM SET default_transaction_read_only = on"))
+	require.NoError(t, s.exec(t.Context(), "SELECT pg_reload_conf()"))
 	s.Await(t, "current_setting('transaction_read_only')::bool")
 }
 
@@ -112,10 +113,10 @@ func (s *PostgresServer) MakeReadOnly(t testing.TB) {
 func (s *PostgresServer) CatchUp(t testing.TB, primary *PostgresServer) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), primary.URL("postgres"))
-	must(t, err)
+	require.NoError(t, err)
 	defer func() { _ = conn.Close(t.Context()) }()
 	var position string
-	must(t, conn.QueryRow(t.Context(), "SELECT pg_current_wal_flush_lsn()::text").Scan(&position))
+	require.NoError(t, conn.QueryRow(t.Context(), "SELECT pg_current_wal_flush_lsn()::text").Scan(&position))
 	s.Await(t, "pg_last_wal_replay_lsn() >= '"+position+"'")
 }
 
@@ -124,9 +125,9 @@ func (s *PostgresServer) Await(t testing.TB, condition string) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(probePause) {
 		conn, err := pgx.Connect(t.Context(), s.URL("postgres"))
-		must(t, err)
+		require.NoError(t, err)
 		var holds bool
-		must(t, errors.Join(conn.QueryRow(t.Context(), "SELECT "+condition).Scan(&holds), conn.Close(t.Context())))
+		require.NoError(t, errors.Join(conn.QueryRow(t.Context(), "SELECT "+condition).Scan(&holds), conn.Close(t.Context())))
 		if holds {
 			return
 		}
@@ -143,7 +144,7 @@ func (s *PostgresServer) Address() string { return "127.0.0.1:" + strconv.Itoa(s
 func (s *PostgresServer) Database(t testing.TB) string {
 	t.Helper()
 	name := "test_" + strings.ToLower(rand.Text())
-	must(t, s.exec(t.Context(), "CREATE DATABASE "+name))
+	require.NoError(t, s.exec(t.Context(), "CREATE DATABASE "+name))
 	return s.URL(name)
 }
 

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 const (
@@ -84,11 +86,11 @@ func (p *Process) Restart(t testing.TB) {
 	p.Stop()
 	// A file, unlike a pipe, lets the server outlive the test that started it.
 	log, err := os.OpenFile(p.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	must(t, err)
+	require.NoError(t, err)
 	defer func() { _ = log.Close() }()
 	cmd := p.command.prepare(t, p.home)
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start())
+	require.NoError(t, cmd.Start())
 	dismiss := watchdog(t, `kill -"$1" "-$2"`, strconv.Itoa(int(p.command.StopSignal)), strconv.Itoa(cmd.Process.Pid))
 	exited := make(chan struct{})
 	p.pid, p.exited = cmd.Process.Pid, exited
@@ -191,10 +193,10 @@ func nobody(t testing.TB) *syscall.Credential {
 		return nil
 	}
 	account, err := user.Lookup("nobody")
-	must(t, err)
+	require.NoError(t, err)
 	uid, err := strconv.ParseUint(account.Uid, 10, 32)
-	must(t, err)
+	require.NoError(t, err)
 	gid, err := strconv.ParseUint(account.Gid, 10, 32)
-	must(t, err)
+	require.NoError(t, err)
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // DependOnSources lists files and folders of the repository. Go notes that, and so
@@ -11,6 +13,6 @@ import (
 func DependOnSources(t testing.TB, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
-		must(t, filepath.WalkDir(filepath.Join(Root(t), path), func(_ string, _ fs.DirEntry, err error) error { return err }))
+		require.NoError(t, filepath.WalkDir(filepath.Join(Root(t), path), func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // Require skips the test unless LOCKSTEP_TEST_ALL=1, naming what it needs.
@@ -29,7 +31,7 @@ func Require(t testing.TB, what string) {
 func Root(t testing.TB) string {
 	t.Helper()
 	dir, err := os.Getwd()
-	must(t, err)
+	require.NoError(t, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return dir
@@ -81,7 +83,7 @@ func FreePort(t testing.TB) int {
 		}
 		t.Cleanup(func() { _ = claim.Close() })
 		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address); err == nil {
-			must(t, listener.Close())
+			require.NoError(t, listener.Close())
 			return port
 		}
 	}
@@ -116,10 +118,3 @@ type lasting struct{ testing.TB }
 func (lasting) Cleanup(undo func()) { kept.Store(&undo, nil) }
 
 var kept sync.Map
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 // The test runs itself again as the victim, which starts a server and hangs.
@@ -24,17 +26,17 @@ func TestServerAndItsFilesGoWhenTheTestBinaryIsKilled(t *testing.T) {
 	victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	victim.Env = append(os.Environ(), "TESTENV_VICTIM=1")
 	output, err := victim.StdoutPipe()
-	must(t, err)
-	must(t, victim.Start())
+	require.NoError(t, err)
+	require.NoError(t, victim.Start())
 	line, _ := bufio.NewReader(output).ReadString('\n')
 	var port int
 	var dir string
 	if _, err := fmt.Sscan(line, &port, &dir); err != nil {
 		t.Fatalf("the victim said %q", line)
 	}
-	must(t, Listening(port)(t.Context()))
+	require.NoError(t, Listening(port)(t.Context()))
 
-	must(t, victim.Process.Kill())
+	require.NoError(t, victim.Process.Kill())
 	_ = victim.Wait()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(probePause) {
 		_, err := os.Stat(dir)
@@ -58,6 +60,6 @@ func TestAFreePortIsClaimedYetOpenToItsServer(t *testing.T) {
 		t.Error("another caller could claim the port")
 	}
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
-	must(t, err)
-	must(t, listener.Close())
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
 }

@@ -19,12 +19,13 @@ import (
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 )
 
 // smallProject has the repository's layout, and compiles in a moment for any platform.
 func smallProject(t *testing.T) string {
 	root := t.TempDir()
-	must(t, os.CopyFS(root, fstest.MapFS{
+	require.NoError(t, os.CopyFS(root, fstest.MapFS{
 		"go.mod":                     {Data: []byte("module small\n\ngo 1.26\n")},
 		"infra/cmd/lockstep/main.go": {Data: []byte("package main\n\nfunc main() { print(\"ran\") }\n")},
 		"README.md":                  {Data: []byte("read me")},
@@ -38,7 +39,7 @@ func TestEachArchiveHoldsItsProgramAndTheManual(t *testing.T) {
 		t.Skip("it runs the program from a tar archive")
 	}
 	root, out := smallProject(t), t.TempDir()
-	must(t, release(root, out, []string{runtime.GOOS + "/" + runtime.GOARCH, "windows/amd64"}))
+	require.NoError(t, release(root, out, []string{runtime.GOOS + "/" + runtime.GOARCH, "windows/amd64"}))
 
 	host, sums := "lockstep-"+runtime.GOOS+"-"+runtime.GOARCH, ""
 	programs := map[string][]byte{}
@@ -47,7 +48,7 @@ func TestEachArchiveHoldsItsProgramAndTheManual(t *testing.T) {
 		unpack                   func(*testing.T, []byte) fstest.MapFS
 	}{{host, ".tar.gz", "lockstep", untar}, {"lockstep-windows-amd64", ".zip", "lockstep.exe", unzip}} {
 		archive, err := os.ReadFile(filepath.Join(out, want.name+want.extension))
-		must(t, err)
+		require.NoError(t, err)
 		sums += fmt.Sprintf("%x  %s\n", sha256.Sum256(archive), want.name+want.extension)
 		files := want.unpack(t, archive)
 		program := files[want.name+"/"+want.program]
@@ -70,7 +71,7 @@ func TestEachArchiveHoldsItsProgramAndTheManual(t *testing.T) {
 		t.Error("lockstep.exe is not a Windows program")
 	}
 	unpacked := filepath.Join(t.TempDir(), "lockstep")
-	must(t, os.WriteFile(unpacked, programs["lockstep"], 0o700))
+	require.NoError(t, os.WriteFile(unpacked, programs["lockstep"], 0o700))
 	if said, err := exec.CommandContext(t.Context(), unpacked).CombinedOutput(); string(said) != "ran" {
 		t.Errorf("the program said %q, %v", said, err)
 	}
@@ -88,35 +89,28 @@ func TestAPlatformThatCannotBeBuiltIsNamed(t *testing.T) {
 
 func untar(t *testing.T, archive []byte) fstest.MapFS {
 	plain, err := gzip.NewReader(bytes.NewReader(archive))
-	must(t, err)
+	require.NoError(t, err)
 	files := fstest.MapFS{}
 	for in := tar.NewReader(plain); ; {
 		header, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			return files
 		}
-		must(t, err)
+		require.NoError(t, err)
 		content, err := io.ReadAll(in)
-		must(t, err)
+		require.NoError(t, err)
 		files[header.Name] = &fstest.MapFile{Mode: header.FileInfo().Mode(), Data: content}
 	}
 }
 
 func unzip(t *testing.T, archive []byte) fstest.MapFS {
 	in, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
-	must(t, err)
+	require.NoError(t, err)
 	files := fstest.MapFS{}
 	for _, file := range in.File {
 		content, err := fs.ReadFile(in, file.Name)
-		must(t, err)
+		require.NoError(t, err)
 		files[file.Name] = &fstest.MapFile{Mode: file.Mode(), Data: content}
 	}
 	return files
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/server"
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
@@ -57,7 +58,7 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 
 			archive := ok(backup.Check(bytes.NewReader(ok(fs.ReadFile(fixture, fixtureBackup))), w.DB.Keyring))
 			moved := emptyWorld(t, &memstore.Store{})
-			w.must(moved.Restore(t.Context(), archive, backup.Move))
+			require.NoError(w, moved.Restore(t.Context(), archive, backup.Move))
 			stored := w.items()
 			delete(stored, rotation.JobKey)
 			if diff := cmp.Diff(stored, moved.items()); diff != "" {
@@ -113,8 +114,8 @@ func writeFixture(t *testing.T, folder string) {
 		ok(w.rotator(data).Reseal(t.Context(), func(rotation.Progress) {}))
 		var file bytes.Buffer
 		ok(w.FinalBackup(t.Context(), &file))
-		w.must(w.Unfreeze(t.Context()))
-		w.must(os.WriteFile(filepath.Join(folder, fixtureBackup), file.Bytes(), 0o600))
-		w.must(os.WriteFile(filepath.Join(folder, fixturePopulation), append(ok(json.Marshal(p, jsontext.WithIndent("  "))), '\n'), 0o600))
+		require.NoError(w, w.Unfreeze(t.Context()))
+		require.NoError(w, os.WriteFile(filepath.Join(folder, fixtureBackup), file.Bytes(), 0o600))
+		require.NoError(w, os.WriteFile(filepath.Join(folder, fixturePopulation), append(ok(json.Marshal(p, jsontext.WithIndent("  "))), '\n'), 0o600))
 	})
 }

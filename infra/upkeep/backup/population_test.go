@@ -8,6 +8,7 @@ import (
 
 	"github.com/pquerna/otp/hotp"
 	"github.com/pquerna/otp/totp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/source"
@@ -153,9 +154,9 @@ func (w *world) logIn(userID, password string) outcome {
 // receive always uses the same message ID.
 func (w *world) receive(secret, userID string) outcome {
 	header, body := http.Header{}, []byte("{}")
-	w.must(signing.Sign(header, secret, "msg_1", w.now, body))
+	require.NoError(w, signing.Sign(header, secret, "msg_1", w.now, body))
 	from, messageID, err := source.Registry{DB: w.DB}.Authenticate(w.Context(), "till", header, body)
-	w.must(err)
+	require.NoError(w, err)
 	delta := wire.Delta{UserID: userID, OldHash: new(""), NewHash: importedHash, Timestamp: start.Unix(), Operator: "user"}
 	return outcomeOf(w.passwords.Receive(w.Context(), from, messageID, delta))
 }

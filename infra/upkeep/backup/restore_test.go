@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
@@ -58,11 +59,11 @@ func TestAMoveKeepsEveryRecord(t *testing.T) {
 				stops = append(stops, emptyWorld(t, open(t)))
 			}
 			w := emptyWorld(t, onSQLite(t))
-			w.must(w.DB.CheckKeyring(t.Context()))
+			require.NoError(w, w.DB.CheckKeyring(t.Context()))
 			p := w.populate()
 			want := w.items()
 			for i, next := range stops {
-				w.must(next.Restore(t.Context(), w.backUpFinally(), backup.Move))
+				require.NoError(w, next.Restore(t.Context(), w.backUpFinally(), backup.Move))
 				if diff := cmp.Diff(want, next.items()); diff != "" {
 					t.Fatalf("after move %d (-want +got):\n%s", i+1, diff)
 				}
@@ -81,11 +82,11 @@ func TestABackupOfASQLStoreIsOneMoment(t *testing.T) {
 	for name, open := range map[string]opener{"SQLite": onSQLite, "PostgreSQL": onPostgres} {
 		t.Run(name, func(t *testing.T) {
 			w := emptyWorld(t, open(t))
-			w.must(w.DB.CheckKeyring(t.Context()))
+			require.NoError(w, w.DB.CheckKeyring(t.Context()))
 			keys := w.fill(1200)
 			ends := []store.Key{keys[0], keys[len(keys)-1]}
 			w.Scanner = interrupting{w.Scanner, func() {
-				w.must(w.DB.Update(t.Context(), func(tx *txn.Tx) error {
+				require.NoError(w, w.DB.Update(t.Context(), func(tx *txn.Tx) error {
 					for _, key := range ends {
 						var n int
 						ok(tx.Get(key, &n))
@@ -124,7 +125,7 @@ func (w *world) fill(records int) (keys []store.Key) {
 	for i := range records {
 		keys = append(keys, store.Key{Partition: fmt.Sprintf("lab#%05d", i), Sort: "n"})
 		if items = append(items, txn.Item{Key: keys[i], Body: []byte("0")}); len(items) == txn.BulkSize || i == records-1 {
-			w.must(w.DB.Insert(w.Context(), "k1", items))
+			require.NoError(w, w.DB.Insert(w.Context(), "k1", items))
 			items = nil
 		}
 	}
@@ -159,11 +160,11 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 func TestAStoreThatWasOnlyStartedCountsAsEmpty(t *testing.T) {
 	from, into := startedWorld(t), startedWorld(t)
 	kept, dropped := apikey.NewSecret(), apikey.NewSecret()
-	from.must(apikey.Registry{DB: from.DB}.Bootstrap(t.Context(), kept))
-	into.must(apikey.Registry{DB: into.DB}.Bootstrap(t.Context(), dropped))
+	require.NoError(from, apikey.Registry{DB: from.DB}.Bootstrap(t.Context(), kept))
+	require.NoError(into, apikey.Registry{DB: into.DB}.Bootstrap(t.Context(), dropped))
 
-	into.must(into.Restore(t.Context(), from.backUp(), backup.Recover))
-	into.must(apikey.Registry{DB: into.DB}.Bootstrap(t.Context(), dropped))
+	require.NoError(into, into.Restore(t.Context(), from.backUp(), backup.Recover))
+	require.NoError(into, apikey.Registry{DB: into.DB}.Bootstrap(t.Context(), dropped))
 
 	keys := apikey.NewChecker(into.DB)
 	into.want("the backup's admin key", "ok", outcomeOf(keys.Check(t.Context(), kept)))
@@ -198,8 +199,8 @@ func TestAnInterruptedRestoreServesNothingAndResumes(t *testing.T) {
 		w.refuses(err, "has not finished")
 		w.refuses(w.Restore(t.Context(), another, backup.Recover), "another file")
 
-		w.must(w.Restore(t.Context(), archive, backup.Recover))
-		w.must(w.DB.CheckKeyring(t.Context()))
+		require.NoError(w, w.Restore(t.Context(), archive, backup.Recover))
+		require.NoError(w, w.DB.CheckKeyring(t.Context()))
 		items := w.items()
 		_, floored := items[versionFloor]
 		if delete(items, versionFloor); !floored || !cmp.Equal(from.items(), items) {
@@ -214,7 +215,7 @@ func TestNothingIsSpentAfterAFinalBackup(t *testing.T) {
 		shared, source := &memstore.Store{}, func(context.Context) ([]byte, error) { return text, nil }
 		w, operator := newWorld(t, shared, ok(keyring.Load(t.Context(), source))), newWorld(t, shared, ok(keyring.Load(t.Context(), source)))
 		operator.Settle = txn.AwaitGate
-		w.must(w.DB.CheckKeyring(t.Context()))
+		require.NoError(w, w.DB.CheckKeyring(t.Context()))
 		codes := make([]string, 60)
 		for i := range codes {
 			codes[i] = w.refreshOnce(fmt.Sprint(i))
@@ -232,7 +233,7 @@ func TestNothingIsSpentAfterAFinalBackup(t *testing.T) {
 		}
 
 		next := emptyWorld(t, &memstore.Store{})
-		w.must(next.Restore(t.Context(), <-taken, backup.Move))
+		require.NoError(w, next.Restore(t.Context(), <-taken, backup.Move))
 		for i := range codes {
 			if after := verify(next, i); (before[i] == nil) == (after == nil) {
 				t.Errorf("code %d: got %v before the move, and %v after", i, before[i], after)
@@ -241,8 +242,8 @@ func TestNothingIsSpentAfterAFinalBackup(t *testing.T) {
 		if last := len(codes) - 1; before[0] != nil || !errors.Is(before[last], txn.ErrFrozen) {
 			t.Errorf("the first verify got %v, and the last %v", before[0], before[last])
 		}
-		w.must(operator.Unfreeze(t.Context()))
-		w.must(verify(w, len(codes)-1))
+		require.NoError(w, operator.Unfreeze(t.Context()))
+		require.NoError(w, verify(w, len(codes)-1))
 	})
 }
 

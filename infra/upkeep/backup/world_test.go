@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
 	"github.com/lockstep/lockstep/shared/authenticator"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -66,15 +68,8 @@ func emptyWorld(t *testing.T, s backend) *world {
 
 func startedWorld(t *testing.T) *world {
 	w := emptyWorld(t, &memstore.Store{})
-	w.must(w.DB.CheckKeyring(t.Context()))
+	require.NoError(w, w.DB.CheckKeyring(t.Context()))
 	return w
-}
-
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
 }
 
 func (w *world) refuses(err error, cause string) {
@@ -125,12 +120,12 @@ func (w *world) backUpFinally() backup.Archive { return w.archive(w.FinalBackup)
 func (w *world) recovered(archive backup.Archive) *world {
 	next := emptyWorld(w.T, &memstore.Store{})
 	next.now = w.now
-	w.must(next.Restore(w.Context(), archive, backup.Recover))
+	require.NoError(w, next.Restore(w.Context(), archive, backup.Recover))
 	return next
 }
 
 func (w *world) records() (all []store.Record) {
-	w.must(w.Scanner.Scan(w.Context(), store.Key{}, func(record store.Record) error {
+	require.NoError(w, w.Scanner.Scan(w.Context(), store.Key{}, func(record store.Record) error {
 		all = append(all, record)
 		return nil
 	}))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/upkeep/rotation"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -33,20 +34,13 @@ func onSite(t *testing.T, records int, test func(site)) {
 	synctest.Test(t, func(t *testing.T) {
 		backend := &memstore.Store{}
 		s := site{T: t, file: keyring.File(filepath.Join(t.TempDir(), "keyring.json"))}
-		s.must(os.WriteFile(string(s.file), keyring.Generate(), 0o600))
+		require.NoError(s, os.WriteFile(string(s.file), keyring.Generate(), 0o600))
 		s.Rotator = rotation.Rotator{DB: s.node(backend), Scanner: backend, Keeper: s.file, Settle: txn.AwaitGate}
 		for i := range records {
-			s.must(increment(t.Context(), s.DB, i))
+			require.NoError(s, increment(t.Context(), s.DB, i))
 		}
 		test(s)
 	})
-}
-
-func (s site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s site) refuses(err error, cause string) {
@@ -59,30 +53,30 @@ func (s site) refuses(err error, cause string) {
 func (s site) node(backend store.Store) *txn.DB {
 	s.Helper()
 	ring, err := keyring.Load(s.Context(), s.file.Read)
-	s.must(err)
+	require.NoError(s, err)
 	db := &txn.DB{Store: backend, Keyring: ring}
-	s.must(db.CheckKeyring(s.Context()))
+	require.NoError(s, db.CheckKeyring(s.Context()))
 	return db
 }
 
 func (s site) add() string {
 	s.Helper()
 	id, err := s.Add(s.Context())
-	s.must(err)
+	require.NoError(s, err)
 	return id
 }
 
 func (s site) reseal() rotation.Progress {
 	s.Helper()
 	progress, err := s.Reseal(s.Context(), func(rotation.Progress) {})
-	s.must(err)
+	require.NoError(s, err)
 	return progress
 }
 
 func (s site) roles() map[string]rotation.Role {
 	s.Helper()
 	keys, err := s.Status(s.Context())
-	s.must(err)
+	require.NoError(s, err)
 	roles := map[string]rotation.Role{}
 	for _, key := range keys {
 		roles[key.ID] = key.Role
@@ -108,7 +102,7 @@ func (s site) wantCounts(want []int) {
 	s.Helper()
 	db, got := s.node(s.DB.Store), make([]int, len(want))
 	for i := range got {
-		s.must(db.Update(s.Context(), func(tx *txn.Tx) error { _, err := tx.Get(counter(i), &got[i]); return err }))
+		require.NoError(s, db.Update(s.Context(), func(tx *txn.Tx) error { _, err := tx.Get(counter(i), &got[i]); return err }))
 		if record, _ := db.Store.Get(s.Context(), counter(i)); !record.Schedule.PurgeAt.Equal(purgeAt) {
 			s.Fatalf("record %d lost its schedule", i)
 		}
@@ -153,7 +147,7 @@ func TestNoWriteFailsOrIsLostWhileKeysRotate(t *testing.T) {
 		for range 2 {
 			id := s.add()
 			s.reseal()
-			s.must(s.Retire(s.Context(), old))
+			require.NoError(s, s.Retire(s.Context(), old))
 			old = id
 		}
 		stop()
@@ -167,10 +161,10 @@ func TestAWriteUnderTheOldKeyThatLandsLateIsResealed(t *testing.T) {
 		late := s.node(slow{s.DB.Store, 19 * time.Second})
 		s.add()
 		var write sync.WaitGroup
-		write.Go(func() { s.must(increment(s.Context(), late, 0)) })
+		write.Go(func() { require.NoError(s, increment(s.Context(), late, 0)) })
 		synctest.Wait()
 		s.reseal()
-		s.must(s.Retire(s.Context(), "k1"))
+		require.NoError(s, s.Retire(s.Context(), "k1"))
 		write.Wait()
 		s.wantCounts([]int{1})
 	})
@@ -181,7 +175,7 @@ func TestWithNoNodeToWaitForTheJobsOwnRecordsAreResealed(t *testing.T) {
 		s.Settle = func(context.Context) error { return nil }
 		s.add()
 		s.reseal()
-		s.must(s.Retire(s.Context(), "k1"))
+		require.NoError(s, s.Retire(s.Context(), "k1"))
 	})
 }
 
@@ -200,7 +194,7 @@ func TestResealResumes(t *testing.T) {
 		if second := s.reseal(); second.Visited >= records || time.Since(began) >= txn.GateDelay {
 			s.Errorf("the second run started over: %+v in %v", second, time.Since(began))
 		}
-		s.must(s.Retire(s.Context(), "k1"))
+		require.NoError(s, s.Retire(s.Context(), "k1"))
 		s.wantCounts(slices.Repeat([]int{1}, records))
 	})
 }
@@ -246,9 +240,9 @@ func TestRolesAndRefusals(t *testing.T) {
 func TestADamagedRecordIsNamedAndKept(t *testing.T) {
 	onSite(t, 3, func(s site) {
 		record, err := s.DB.Store.Get(s.Context(), counter(1))
-		s.must(err)
+		require.NoError(s, err)
 		record.Data = record.Data[:len(record.Data)-1]
-		s.must(s.DB.Store.Commit(s.Context(), store.Write{Record: record, Expect: record.Revision}))
+		require.NoError(s, s.DB.Store.Commit(s.Context(), store.Write{Record: record, Expect: record.Revision}))
 		s.add()
 
 		_, err = s.Reseal(s.Context(), func(rotation.Progress) {})
@@ -263,7 +257,7 @@ func TestANodeWithAnOldCopyStopsWritingUntilItGetsTheKey(t *testing.T) {
 		copied.file += ".copy"
 		distribute := func() {
 			text, err := s.file.Read(s.Context())
-			s.must(errors.Join(err, os.WriteFile(string(copied.file), text, 0o600)))
+			require.NoError(s, errors.Join(err, os.WriteFile(string(copied.file), text, 0o600)))
 		}
 		distribute()
 		node := copied.node(s.DB.Store)
@@ -272,8 +266,8 @@ func TestANodeWithAnOldCopyStopsWritingUntilItGetsTheKey(t *testing.T) {
 
 		s.refuses(increment(s.Context(), node, 1), "keyring")
 		distribute()
-		s.must(increment(s.Context(), node, 1))
-		s.must(s.Retire(s.Context(), "k1"))
+		require.NoError(s, increment(s.Context(), node, 1))
+		require.NoError(s, s.Retire(s.Context(), "k1"))
 		s.wantCounts([]int{1, 1})
 	})
 }

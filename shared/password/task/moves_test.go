@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
@@ -14,20 +16,13 @@ const (
 	timeout    = 30 * time.Second
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func started(t *testing.T, maxRetries int, targets ...string) *Task {
 	t.Helper()
 	task := &Task{ID: "t", MaxRetries: maxRetries}
 	for _, name := range targets {
 		task.Deliveries = append(task.Deliveries, Delivery{TargetID: name, Target: name})
 	}
-	must(t, task.Start(t0))
+	require.NoError(t, task.Start(t0))
 	return task
 }
 
@@ -35,8 +30,8 @@ func started(t *testing.T, maxRetries int, targets ...string) *Task {
 func attempt(t *testing.T, task *Task, results map[string]Result) {
 	t.Helper()
 	now := task.DueAt
-	must(t, task.Begin(now, "w", task.Claim+1, now.Add(timeout)))
-	must(t, task.Finish(now, task.Claim, results, retryDelay))
+	require.NoError(t, task.Begin(now, "w", task.Claim+1, now.Add(timeout)))
+	require.NoError(t, task.Finish(now, task.Claim, results, retryDelay))
 }
 
 func TestWithoutTargetsATaskIsCommittedAtOnce(t *testing.T) {
@@ -95,12 +90,12 @@ func TestTheTasksReasonIsTheGravestOfItsTargets(t *testing.T) {
 
 func TestAResultCountsOnlyForItsOwnClaim(t *testing.T) {
 	task, confirm := started(t, 3, "a"), map[string]Result{"a": {Confirmed: true}}
-	must(t, task.Begin(t0, "w", 1, t0.Add(timeout)))
+	require.NoError(t, task.Begin(t0, "w", 1, t0.Add(timeout)))
 	if err := task.Finish(t0.Add(timeout), 1, confirm, retryDelay); !errors.Is(err, ErrInvalidMove) {
 		t.Errorf("at the deadline: %v", err)
 	}
-	must(t, task.Resume(t0))
-	must(t, task.Begin(t0, "w", 2, t0.Add(timeout)))
+	require.NoError(t, task.Resume(t0))
+	require.NoError(t, task.Begin(t0, "w", 2, t0.Add(timeout)))
 	if err := task.Finish(t0, 1, confirm, retryDelay); !errors.Is(err, ErrInvalidMove) || task.Status != wire.InFlight || task.Retries != 1 {
 		t.Errorf("for the claim before: %v, %+v", err, task)
 	}
@@ -114,7 +109,7 @@ func TestAnOperatorsRetryHasNewMessageIDsAndForcesOnlyConflicts(t *testing.T) {
 	if task.Deliveries[1].MessageID != first {
 		t.Error("an automatic retry changed the message ID")
 	}
-	must(t, task.Retry(task.UpdatedAt, Order{Forced: []string{"conflicting", "down"}}, 5))
+	require.NoError(t, task.Retry(task.UpdatedAt, Order{Forced: []string{"conflicting", "down"}}, 5))
 	conflicting, down := task.Deliveries[0], task.Deliveries[1]
 	if !conflicting.Force || down.Force || down.MessageID == first || task.Retries != 0 || task.MaxRetries != 5 {
 		t.Errorf("got %+v", task)

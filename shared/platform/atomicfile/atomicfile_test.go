@@ -10,23 +10,17 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantFiles(t *testing.T, folder string, want map[string]string) {
 	t.Helper()
 	entries, err := os.ReadDir(folder)
-	must(t, err)
+	require.NoError(t, err)
 	got := map[string]string{}
 	for _, entry := range entries {
 		content, err := os.ReadFile(filepath.Join(folder, entry.Name()))
-		must(t, err)
+		require.NoError(t, err)
 		got[entry.Name()] = string(content)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -40,9 +34,9 @@ func eachDraft(t *testing.T, test func(t *testing.T, d *Draft, folder string)) {
 		t.Run(name, func(t *testing.T) {
 			folder := t.TempDir()
 			d, err := create(filepath.Join(folder, "file"), 0o600)
-			must(t, err)
+			require.NoError(t, err)
 			_, err = d.Write([]byte("ours"))
-			must(t, err)
+			require.NoError(t, err)
 			test(t, d, folder)
 		})
 	}
@@ -53,7 +47,7 @@ func TestAFileGetsItsNameAtTheCommit(t *testing.T) {
 		if _, err := os.Lstat(d.path); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("before the commit, the name gives %v", err)
 		}
-		must(t, d.Commit())
+		require.NoError(t, d.Commit())
 		d.Discard()
 		wantFiles(t, folder, map[string]string{"file": "ours"})
 		if info, _ := os.Stat(d.path); runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
@@ -71,7 +65,7 @@ func TestADiscardedDraftLeavesNothing(t *testing.T) {
 
 func TestAFileThatCameMeanwhileIsKept(t *testing.T) {
 	eachDraft(t, func(t *testing.T, d *Draft, folder string) {
-		must(t, WriteNew(d.path, []byte("theirs"), 0o600))
+		require.NoError(t, WriteNew(d.path, []byte("theirs"), 0o600))
 		for _, err := range []error{d.Commit(), WriteNew(d.path, nil, 0o600)} {
 			if !errors.Is(err, fs.ErrExist) {
 				t.Errorf("got %v", err)
@@ -106,7 +100,7 @@ func TestABadPathIsRefusedBeforeAnyWork(t *testing.T) {
 func TestWriteReplaces(t *testing.T) {
 	folder := t.TempDir()
 	for _, text := range []string{"the first", "second"} {
-		must(t, Write(filepath.Join(folder, "file"), []byte(text), 0o600))
+		require.NoError(t, Write(filepath.Join(folder, "file"), []byte(text), 0o600))
 		wantFiles(t, folder, map[string]string{"file": text})
 	}
 }

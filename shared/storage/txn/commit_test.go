@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -80,7 +82,7 @@ func TestAnOutcomeThatStaysUnknownIsUnavailable(t *testing.T) {
 			"the store stays busy afterwards":    {append([]fault{lostReply}, slices.Repeat([]fault{busy}, 1000)...), 2},
 			"the record has forgotten the write": {[]fault{then(lostReply, crowd)}, 14},
 			"the record has forgotten the read":  {[]fault{then(lostRequest, crowd)}, 13},
-			"the record is gone":                 {[]fault{then(lostReply, func() { must(t, remove(t.Context(), db, counter)) })}, 0},
+			"the record is gone":                 {[]fault{then(lostReply, func() { require.NoError(t, remove(t.Context(), db, counter)) })}, 0},
 		} {
 			db = newDB(t)
 			add(t, db, counter, 1)
@@ -98,7 +100,7 @@ func TestAnyRecordOfACommitCanShowThatItApplied(t *testing.T) {
 		for name, meanwhile := range map[string]func(*txn.DB){
 			"the first is crowded": func(db *txn.DB) { add(t, db, counter, 20) },
 			"the first was deleted and made anew": func(db *txn.DB) {
-				must(t, remove(t.Context(), db, counter))
+				require.NoError(t, remove(t.Context(), db, counter))
 				add(t, db, counter, 1)
 			},
 		} {

@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -102,7 +104,7 @@ func TestADecisionKeepsSeeingWhatItFirstRead(t *testing.T) {
 	add(t, db, counter, 1)
 	add(t, db, sibling, 5)
 	var seen [][]int
-	must(t, db.Update(t.Context(), func(tx *txn.Tx) error {
+	require.NoError(t, db.Update(t.Context(), func(tx *txn.Tx) error {
 		if _, err := tx.Get(counter, new(int)); err != nil {
 			return err
 		}

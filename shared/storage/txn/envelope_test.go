@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -18,7 +20,7 @@ import (
 func stored(t *testing.T, db *txn.DB, key store.Key) store.Record {
 	t.Helper()
 	record, err := db.Store.Get(t.Context(), key)
-	must(t, err)
+	require.NoError(t, err)
 	return record
 }
 
@@ -26,13 +28,13 @@ func stored(t *testing.T, db *txn.DB, key store.Key) store.Record {
 func readAlone(t *testing.T, ring *keyring.Keyring, record store.Record) (int, error) {
 	t.Helper()
 	db := &txn.DB{Store: &memstore.Store{}, Keyring: ring}
-	must(t, db.Store.Commit(t.Context(), store.Write{Record: record}))
+	require.NoError(t, db.Store.Commit(t.Context(), store.Write{Record: record}))
 	return read(t.Context(), db, record.Key)
 }
 
 func TestNeitherARecordNorItsErrorsShowItsValue(t *testing.T) {
 	db := newDB(t)
-	must(t, db.Update(t.Context(), func(tx *txn.Tx) error {
+	require.NoError(t, db.Update(t.Context(), func(tx *txn.Tx) error {
 		tx.Put(counter, "hunter2", store.Schedule{})
 		return nil
 	}))
@@ -83,9 +85,9 @@ func TestARecordStaysTheSameSize(t *testing.T) {
 // Every later release must open it.
 func TestFormatOneOpens(t *testing.T) {
 	ring, err := keyring.Parse([]byte(`{"current": "k1", "k1": "0123456789abcdef0123456789abcdef"}`))
-	must(t, err)
+	require.NoError(t, err)
 	data, err := base64.StdEncoding.DecodeString("AQJrMY4TfghHEIQ6B995I+NwJMbe4+PLy0sFWj3IWNUqpbDANDS9iZPT/RsRedbmrVB+anI0s2Clq6KdvW8PFlJHBQ==")
-	must(t, err)
+	require.NoError(t, err)
 	record := store.Record{Key: counter, Revision: 7, Data: data}
 	if value, err := readAlone(t, ring, record); value != 42 || err != nil {
 		t.Errorf("got %d, %v; want 42", value, err)
@@ -100,7 +102,7 @@ func TestAStoreRefusesAnyKeyringButItsFirst(t *testing.T) {
 	db := newDB(t)
 	claimed := func() bool {
 		sealed, err := txn.Sealed(t.Context(), db.Store)
-		must(t, err)
+		require.NoError(t, err)
 		return sealed
 	}
 	if claimed() {
@@ -108,22 +110,22 @@ func TestAStoreRefusesAnyKeyringButItsFirst(t *testing.T) {
 	}
 	// The other node claims the store after this one has found it empty.
 	loser := through(&txn.DB{Store: db.Store, Keyring: newDB(t).Keyring}, func(apply func() error) error {
-		must(t, db.CheckKeyring(t.Context()))
+		require.NoError(t, db.CheckKeyring(t.Context()))
 		return apply()
 	})
 	renamed, err := keyring.Parse(bytes.ReplaceAll(keyring.Generate(), []byte("k1"), []byte("k2")))
-	must(t, err)
+	require.NoError(t, err)
 	for _, wrong := range []*txn.DB{loser, {Store: db.Store, Keyring: renamed}} {
 		if err := wrong.CheckKeyring(t.Context()); !errors.Is(err, txn.ErrWrongKeyring) {
 			t.Errorf("got %v, want %v", err, txn.ErrWrongKeyring)
 		}
 		check, err := txn.ReadKeyCheck(t.Context(), db.Store)
-		must(t, errors.Join(err, check.Admits(db.Keyring)))
+		require.NoError(t, errors.Join(err, check.Admits(db.Keyring)))
 		if err := check.Admits(wrong.Keyring); !errors.Is(err, txn.ErrWrongKeyring) {
 			t.Errorf("the key check gave %v, want %v", err, txn.ErrWrongKeyring)
 		}
 	}
-	must(t, db.CheckKeyring(t.Context()))
+	require.NoError(t, db.CheckKeyring(t.Context()))
 	if !claimed() {
 		t.Error("the store is not claimed")
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
@@ -49,15 +51,8 @@ func through(db *txn.DB, faults ...fault) *txn.DB {
 func newDB(t *testing.T) *txn.DB {
 	t.Helper()
 	ring, err := keyring.Parse(keyring.Generate())
-	must(t, err)
+	require.NoError(t, err)
 	return &txn.DB{Store: &memstore.Store{}, Keyring: ring}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // increment adds one to each record in one commit, and returns the first's new value.
@@ -78,7 +73,7 @@ func add(t *testing.T, db *txn.DB, key store.Key, times int) {
 	t.Helper()
 	for range times {
 		_, err := increment(t.Context(), db, key)
-		must(t, err)
+		require.NoError(t, err)
 	}
 }
 

@@ -12,9 +12,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue/memory"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -197,7 +199,7 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 	const changes = 600
 	synctest.Test(t, func(t *testing.T) {
 		ring, err := keyring.Parse(keyring.Generate())
-		must(t, err)
+		require.NoError(t, err)
 		work, s := memory.New(), &slow{delay: 2 * time.Second}
 		service := &passwordsync.Service{
 			DB: &txn.DB{Store: &memstore.Store{}, Keyring: ring}, Queue: work,
@@ -206,11 +208,11 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 		_, err = target.Registry{DB: service.DB}.Put(t.Context(), "app", wire.TargetRequest{
 			TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: "http://127.0.0.1:1", Default: true}, Secret: new(signing.NewSecret()),
 		})
-		must(t, err)
+		require.NoError(t, err)
 		for i := range changes {
 			delta := wire.Delta{UserID: fmt.Sprint(i), OldHash: new(""), NewHash: "sha256:" + strings.Repeat("0", 64), Timestamp: 1, Operator: "user"}
 			_, err := service.Receive(t.Context(), wire.Source{Name: "till", Users: []string{"*"}}, fmt.Sprint(i), delta)
-			must(t, err)
+			require.NoError(t, err)
 		}
 		// The target needs 38 s at best.
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
@@ -219,7 +221,7 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 
 		for i := range changes {
 			status, err := service.Status(t.Context(), wire.UserRequest{UserID: fmt.Sprint(i)})
-			if must(t, err); status.Task.Status != wire.Committed || status.Task.Retries != 0 || status.Task.Events[0].Event != "created" {
+			if require.NoError(t, err); status.Task.Status != wire.Committed || status.Task.Retries != 0 || status.Task.Events[0].Event != "created" {
 				t.Fatalf("got %+v", status.Task)
 			}
 		}
@@ -227,13 +229,6 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 			t.Errorf("%d calls", s.calls.Load())
 		}
 	})
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestErrorsHoldNoSecret(t *testing.T) {

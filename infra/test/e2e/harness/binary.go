@@ -21,6 +21,7 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 )
@@ -48,9 +49,9 @@ func build(t testing.TB) string {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		folder, args = folder+"-race", append(args, "-race")
 	}
-	must(t, os.MkdirAll(folder, 0o755))
+	require.NoError(t, os.MkdirAll(folder, 0o755))
 	turn := flock.New(filepath.Join(folder, "build.lock")) // Other packages' tests build it too.
-	must(t, turn.Lock())
+	require.NoError(t, turn.Lock())
 	defer turn.Close()
 
 	path := filepath.Join(folder, "lockstep")
@@ -60,11 +61,4 @@ func build(t testing.TB) string {
 		t.Fatalf("build lockstep: %v\n%s", err, output)
 	}
 	return path
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -35,9 +36,9 @@ func (c Client) NewKey(t testing.TB, scopes ...wire.Scope) Client {
 func (c Client) SendDelta(t testing.TB, source wire.Source, messageID string, delta wire.Delta) Reply {
 	t.Helper()
 	body, err := json.Marshal(delta)
-	must(t, err)
+	require.NoError(t, err)
 	c.Key, c.header = "", c.header.Clone()
-	must(t, signing.Sign(c.header, source.Secret, messageID, time.Now(), body))
+	require.NoError(t, signing.Sign(c.header, source.Secret, messageID, time.Now(), body))
 	return c.Post("/v1/deltas/"+source.Name, string(body))
 }
 

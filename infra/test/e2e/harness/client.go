@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/contract/problem"
@@ -166,6 +167,6 @@ func (r Reply) String() string {
 // OK ends the test unless the call succeeded, and returns its answer.
 func OK[Answer any](t testing.TB, r Reply) (answer Answer) {
 	t.Helper()
-	must(t, json.Unmarshal(r.Want(t, Success).Body, &answer))
+	require.NoError(t, json.Unmarshal(r.Want(t, Success).Body, &answer))
 	return answer
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv"
 )
 
@@ -107,7 +109,7 @@ func (n *Node) Await(t testing.TB) *Node {
 	})
 	if n.URL == "" { // Other goroutines may be calling a node that restarts.
 		key, err := os.ReadFile(filepath.Join(n.Data, "admin.key"))
-		must(t, err)
+		require.NoError(t, err)
 		n.URL = found[1]
 		n.Client = NewClient(strings.TrimSpace(string(key)), n.URL)
 	}
@@ -161,7 +163,7 @@ func (n *Node) Restart(t testing.TB) {
 	n.Kill()
 	n.hangUp()
 	address, err := url.Parse(n.URL)
-	must(t, err)
+	require.NoError(t, err)
 	n.launch(t, address.Host)
 	n.Await(t)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/problem"
@@ -75,9 +77,9 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	own := filepath.Join(node.Data, "keyring.json")
 	sh.run("backup", "good.backup", "--data", node.Data)
 	whole, err := os.ReadFile(filepath.Join(sh.dir, "good.backup"))
-	sh.must(err)
-	sh.must(os.WriteFile(filepath.Join(sh.dir, "cut.backup"), whole[:len(whole)-1], 0o600))
-	sh.must(os.WriteFile(filepath.Join(sh.dir, "other.json"), keyring.Generate(), 0o600))
+	require.NoError(sh, err)
+	require.NoError(sh, os.WriteFile(filepath.Join(sh.dir, "cut.backup"), whole[:len(whole)-1], 0o600))
+	require.NoError(sh, os.WriteFile(filepath.Join(sh.dir, "other.json"), keyring.Generate(), 0o600))
 
 	sh.run("restore", "good.backup", "--from-keyring", own, "--dry-run")
 	sh.refuses("truncated", "restore", "cut.backup", "--from-keyring", own)
@@ -103,10 +105,10 @@ func TestALostAdminKeyIsReplacedBesideTheServer(t *testing.T) {
 	node := harness.Start(t)
 	file := filepath.Join(node.Data, "admin.key")
 	sh := shellWith(t, "LOCKSTEP_DATA="+node.Data)
-	sh.must(os.Remove(file))
+	require.NoError(sh, os.Remove(file))
 	sh.run("keyring", "reset-admin-key")
 	key, err := os.ReadFile(file)
-	sh.must(err)
+	require.NoError(sh, err)
 	node.As(strings.TrimSpace(string(key))).Get("/v1/keys").Want(t, harness.Success)
 	node.Get("/v1/keys").Want(t, problem.Unauthorized)
 }

@@ -56,13 +56,6 @@ func (s shell) refuses(cause string, args ...string) {
 	}
 }
 
-func (s shell) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 const (
 	password     = "correct horse battery"
 	deviceSecret = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"

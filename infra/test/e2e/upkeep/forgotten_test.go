@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/problem"
@@ -15,16 +17,16 @@ import (
 func (s shell) remove(folder, pattern string) {
 	s.Helper()
 	files, err := filepath.Glob(filepath.Join(folder, pattern))
-	s.must(err)
+	require.NoError(s, err)
 	for _, file := range files {
-		s.must(os.Remove(file))
+		require.NoError(s, os.Remove(file))
 	}
 }
 
 func (s shell) names(folder string) (names []string) {
 	s.Helper()
 	entries, err := os.ReadDir(folder)
-	s.must(err)
+	require.NoError(s, err)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
@@ -130,7 +132,7 @@ func TestAForgottenStoreIsRefusedByWhatTheFolderLacks(t *testing.T) {
 	sh.remove(node.Data, "lockstep.db*")
 	sh.refusesAll(node.Data, "a keyring but no SQLite data")
 	// Release 1's backup made an empty database where it found none.
-	sh.must(os.WriteFile(filepath.Join(node.Data, "lockstep.db"), nil, 0o600))
+	require.NoError(sh, os.WriteFile(filepath.Join(node.Data, "lockstep.db"), nil, 0o600))
 	sh.refusesAll(node.Data, "--store")
 
 	sh.remove(node.Data, "lockstep.db*")

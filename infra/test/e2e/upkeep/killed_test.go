@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
 
@@ -17,10 +19,10 @@ func (s shell) killWhen(words string, args ...string) {
 	s.Helper()
 	cmd := s.command(args...)
 	stderr, err := cmd.StderrPipe()
-	s.must(err)
-	s.must(cmd.Start())
+	require.NoError(s, err)
+	require.NoError(s, cmd.Start())
 	line, _ := bufio.NewReader(stderr).ReadString('\n')
-	s.must(cmd.Process.Kill())
+	require.NoError(s, cmd.Process.Kill())
 	if _ = cmd.Wait(); !strings.Contains(line, words) {
 		s.Fatalf("lockstep %s said %q", args[0], line)
 	}
@@ -45,7 +47,7 @@ func TestTheLabReplacesItsLastReport(t *testing.T) {
 	t.Parallel()
 	sh := shellWith(t, "TMPDIR="+t.TempDir())
 	report := filepath.Join(sh.dir, "lab.html")
-	sh.must(os.WriteFile(report, []byte("the last report"), 0o600))
+	require.NoError(sh, os.WriteFile(report, []byte("the last report"), 0o600))
 	sh.run("lab", "--workers=2", "--modes=lock", "--repeats=1", "--duration=100ms", "--codes=1", "--report=lab.html")
 	if content, _ := os.ReadFile(report); !strings.Contains(string(content), "<html") {
 		t.Errorf("the file holds %q", content)

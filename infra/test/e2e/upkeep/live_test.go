@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -63,7 +64,7 @@ func (s shell) rotateKey(turn func() error) {
 	var list struct {
 		Keys []rotation.Key `json:"keys"`
 	}
-	s.must(json.Unmarshal([]byte(s.run("keyring", "list", "--json")), &list))
+	require.NoError(s, json.Unmarshal([]byte(s.run("keyring", "list", "--json")), &list))
 	if len(list.Keys) != 1 || list.Keys[0].ID == "k1" || list.Keys[0].Role != rotation.Sealing {
 		s.Errorf("the keys are %+v", list.Keys)
 	}
@@ -107,16 +108,16 @@ func newStack(t *testing.T) stack {
 		secret: awssecret.Secret{Client: secretsmanager.NewFromConfig(aws.Config()), ID: table},
 	}
 	_, err := s.secret.Client.CreateSecret(t.Context(), &secretsmanager.CreateSecretInput{Name: &table, SecretString: new(string(keyring.Generate()))})
-	s.must(err)
+	require.NoError(s, err)
 	return s
 }
 
 // coldStart opens the stack as a function does.
 func (s stack) coldStart() *txn.DB {
 	ring, err := keyring.Load(s.Context(), s.secret.Read)
-	s.must(err)
+	require.NoError(s, err)
 	db := &txn.DB{Store: s.table, Keyring: ring}
-	s.must(db.CheckKeyring(s.Context()))
+	require.NoError(s, db.CheckKeyring(s.Context()))
 	return db
 }
 
@@ -124,10 +125,10 @@ func rotateOnAWS(t *testing.T) {
 	s := newStack(t)
 	warm := token.Service{DB: s.coldStart()}
 	idle, err := warm.Refresh(t.Context(), wire.RefreshRequest{Subject: "idle", Kind: new(wire.KindRotating)})
-	s.must(err)
+	require.NoError(s, err)
 
 	lost := apikey.NewSecret()
-	s.must(apikey.Registry{DB: warm.DB}.Bootstrap(t.Context(), lost))
+	require.NoError(s, apikey.Registry{DB: warm.DB}.Bootstrap(t.Context(), lost))
 
 	s.rotateKey(func() error {
 		_, err := warm.Refresh(t.Context(), wire.RefreshRequest{Subject: "busy", Kind: new(wire.KindRotating)})
@@ -136,14 +137,14 @@ func rotateOnAWS(t *testing.T) {
 
 	cold := s.coldStart()
 	_, err = token.Service{DB: cold}.Verify(t.Context(), wire.VerifyTokenRequest{Subject: "idle", Value: idle.Value})
-	s.must(err)
+	require.NoError(s, err)
 
 	replacement := strings.TrimSpace(s.run("keyring", "reset-admin-key"))
 	// The stack's secret still holds the lost key, and the admin function offers it at each start.
-	s.must(apikey.Registry{DB: cold}.Bootstrap(t.Context(), lost))
+	require.NoError(s, apikey.Registry{DB: cold}.Bootstrap(t.Context(), lost))
 	keys := apikey.NewChecker(cold)
 	_, err = keys.Check(t.Context(), replacement)
-	s.must(err)
+	require.NoError(s, err)
 	if _, err := keys.Check(t.Context(), lost); err == nil {
 		t.Error("the lost admin key still works")
 	}
@@ -165,7 +166,7 @@ func moveToAWS(t *testing.T) {
 	// A server on the stack's table, with the stack's keyring and the old admin key.
 	data := t.TempDir()
 	s.run("keyring", "export", filepath.Join(data, "keyring.json"))
-	s.must(os.WriteFile(filepath.Join(data, "admin.key"), []byte(old.Key), 0o600))
+	require.NoError(s, os.WriteFile(filepath.Join(data, "admin.key"), []byte(old.Key), 0o600))
 	env := append(testenv.AWS(t).Env(), "LOCKSTEP_STORE=dynamodb://"+s.secret.ID)
 	l.checkAllWork(t, harness.Launch(t, harness.Config{Data: data, Env: env}).Await(t).Client)
 }

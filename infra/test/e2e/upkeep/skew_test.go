@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -15,12 +16,12 @@ import (
 func (s shell) shiftClock(database, interval string) {
 	s.Helper()
 	conn, err := pgx.Connect(s.Context(), database)
-	s.must(err)
+	require.NoError(s, err)
 	defer conn.Close(s.Context())
 	_, err = conn.Exec(s.Context(), `ALTER DATABASE `+conn.Config().Database+` SET search_path = public, pg_catalog;
 		CREATE OR REPLACE FUNCTION public.clock_timestamp() RETURNS timestamptz LANGUAGE sql
 		AS $$ SELECT pg_catalog.clock_timestamp() + interval '`+interval+`' $$`)
-	s.must(err)
+	require.NoError(s, err)
 }
 
 func TestANodeAndTheCommandsRefuseAClockThatIsFarFromTheStores(t *testing.T) {

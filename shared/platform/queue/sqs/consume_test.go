@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
@@ -25,7 +26,7 @@ func (f fixture) consume(handle queue.Handler) {
 
 func (f fixture) empty() bool {
 	out, err := f.client.GetQueueAttributes(f.Context(), &sqs.GetQueueAttributesInput{QueueUrl: &f.url, AttributeNames: []types.QueueAttributeName{"All"}})
-	f.must(err)
+	require.NoError(f, err)
 	return out.Attributes["ApproximateNumberOfMessages"] == "0" && out.Attributes["ApproximateNumberOfMessagesNotVisible"] == "0"
 }
 
@@ -99,7 +100,7 @@ func TestAMessageThatKeepsWaitingIsLeftToTheSweeper(t *testing.T) {
 	f.send(`{"taskId":"a"}`)
 	for range maxWaitingReceives - 2 {
 		_, err := f.client.ChangeMessageVisibility(f.Context(), &sqs.ChangeMessageVisibilityInput{QueueUrl: &f.url, ReceiptHandle: &f.receive(f.url)[0].Receipt})
-		f.must(err)
+		require.NoError(f, err)
 	}
 	var handled atomic.Int32
 	f.consume(func(context.Context, queue.Message) (time.Duration, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
@@ -31,17 +32,10 @@ func newFixture(t *testing.T, faults ...awsfault.Option) fixture {
 	return f
 }
 
-func (f fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
 func (f fixture) send(bodies ...string) {
 	for _, body := range bodies {
 		_, err := f.client.SendMessage(f.Context(), &sqs.SendMessageInput{QueueUrl: &f.url, MessageBody: &body})
-		f.must(err)
+		require.NoError(f, err)
 	}
 }
 
@@ -49,7 +43,7 @@ func (f fixture) send(bodies ...string) {
 func (f fixture) receive(url string) (deliveries []Delivery) {
 	for {
 		out, err := f.client.ReceiveMessage(f.Context(), &sqs.ReceiveMessageInput{QueueUrl: &url, MaxNumberOfMessages: maxBatch, VisibilityTimeout: 3600})
-		f.must(err)
+		require.NoError(f, err)
 		if len(out.Messages) == 0 {
 			return deliveries
 		}

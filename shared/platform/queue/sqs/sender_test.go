@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 )
@@ -21,8 +23,8 @@ func numbered(count int) (messages []queue.Message, bodies []string) {
 
 func TestADeadLetterNamesItsFailure(t *testing.T) {
 	f := newFixture(t)
-	f.must(f.queue.Send(t.Context()))
-	f.must(f.queue.Send(t.Context(), queue.Message{TaskID: "a", Failure: 2}))
+	require.NoError(f, f.queue.Send(t.Context()))
+	require.NoError(f, f.queue.Send(t.Context(), queue.Message{TaskID: "a", Failure: 2}))
 	f.holds(f.url, `{"taskId":"a","failure":2}`)
 }
 
@@ -33,7 +35,7 @@ func TestOnlyTheFailedEntriesOfABatchAreSentAgain(t *testing.T) {
 		return failures[body] >= 0
 	}))
 	messages, bodies := numbered(25)
-	f.must(f.queue.Send(t.Context(), messages...))
+	require.NoError(f, f.queue.Send(t.Context(), messages...))
 	f.holds(f.url, bodies...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
@@ -19,13 +20,6 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 	"github.com/lockstep/lockstep/shared/storage/store/storetest"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func record(sort string) store.Write { return storetest.Create("a#1", sort, store.Schedule{}) }
 
@@ -59,7 +53,7 @@ func TestACommitIsSentOnceAndItsErrorSaysWhatIsKnown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := storetest.Create("a#"+t.Name(), "old", store.Schedule{})
-			must(t, s.Commit(t.Context(), old))
+			require.NoError(t, s.Commit(t.Context(), old))
 			create := func(sort string) store.Write { return storetest.Create(old.Key.Partition, sort, store.Schedule{}) }
 			for _, writes := range [][]store.Write{{create("1")}, {create("2"), create("3")}, {storetest.Remove(old.Record)}} {
 				faults.Plan(awsfault.Writes, test.fault, awsfault.None)
@@ -81,10 +75,10 @@ func TestAReadIsRetriedAndIsNeverStale(t *testing.T) {
 	empty := server.Table(t)
 	s := dynamo.New(server.With(faults.Install, awsfault.Lag(func() string { return empty })).DynamoDB(), server.Table(t))
 	write := record("s")
-	must(t, s.Commit(t.Context(), write))
+	require.NoError(t, s.Commit(t.Context(), write))
 	faults.Plan([]string{"GetItem"}, awsfault.LoseReply)
 	_, err := s.Get(t.Context(), write.Key)
-	must(t, err)
+	require.NoError(t, err)
 	if records, err := s.List(t.Context(), write.Key.Partition); len(records) != 1 || err != nil || faults.Clear() != 0 {
 		t.Errorf("listed %v, %v", records, err)
 	}
@@ -111,7 +105,7 @@ func TestACallThatHangsEndsBeforeItsRequestDoes(t *testing.T) {
 	if err := s.Commit(ctx, write); err == nil || errors.Is(err, store.ErrBusy) {
 		t.Errorf("the commit gave %v, want an unknown outcome", err)
 	}
-	must(t, ctx.Err())
+	require.NoError(t, ctx.Err())
 }
 
 func TestAnIndexPageFailsIfOneShardDoes(t *testing.T) {
@@ -129,9 +123,9 @@ func TestItemLayout(t *testing.T) {
 	client, table := server.DynamoDB(), server.Table(t)
 	write := storetest.Create("task#1", "task", store.Schedule{PurgeAt: time.UnixMilli(1_800_000_000_001), DueAt: time.UnixMilli(1_700_000_000_000)})
 	write.Revision = 7
-	must(t, dynamo.New(client, table).Commit(t.Context(), write))
+	require.NoError(t, dynamo.New(client, table).Commit(t.Context(), write))
 	out, err := client.Scan(t.Context(), &dynamodb.ScanInput{TableName: &table})
-	must(t, err)
+	require.NoError(t, err)
 	type (
 		text   = types.AttributeValueMemberS
 		number = types.AttributeValueMemberN

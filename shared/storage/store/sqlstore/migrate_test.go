@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -55,7 +57,7 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 		db := create(t)
 		downgrade := upgrade(t, laterMigration)
 		newer, version := db.open(t), len(migrations)
-		must(t, newer.Commit(t.Context(), record("kept")))
+		require.NoError(t, newer.Commit(t.Context(), record("kept")))
 		downgrade()
 		if _, err := db(t.Context()); !errors.Is(err, ErrNewerSchema) || !strings.Contains(err.Error(), "version "+strconv.Itoa(version)) {
 			t.Errorf("got %v, want a refusal that names version %d", err, version)

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/storetest"
@@ -18,7 +20,7 @@ import (
 func hostOf(t *testing.T, address string) string {
 	t.Helper()
 	parsed, err := url.Parse(address)
-	must(t, err)
+	require.NoError(t, err)
 	return parsed.Host
 }
 
@@ -62,7 +64,7 @@ func TestPostgresUsesOnlyAPrimary(t *testing.T) {
 	t.Parallel()
 	primary := testenv.StartPostgres(t)
 	address := primary.Database(t)
-	must(t, postgresAt(address).open(t).Commit(t.Context(), record("1")))
+	require.NoError(t, postgresAt(address).open(t).Commit(t.Context(), record("1")))
 	standby := primary.StartStandby(t)
 
 	t.Run("whatever the URL asks for", func(t *testing.T) {
@@ -86,7 +88,7 @@ func TestPostgresUsesOnlyAPrimary(t *testing.T) {
 		byName := postgresAt(via(t, address, name.Address)).open(t)
 		byList := postgresAt(via(t, address, standby.Address(), primary.Address())).open(t)
 		stranded := postgresAt(address).open(t)
-		must(t, byList.Commit(t.Context(), record("2")))
+		require.NoError(t, byList.Commit(t.Context(), record("2")))
 		for _, s := range []*Store{byName, byList, stranded} {
 			fillPool(t, s, 4)
 		}
@@ -95,7 +97,7 @@ func TestPostgresUsesOnlyAPrimary(t *testing.T) {
 		standby.Promote(t)
 		name.Switch(standby.Address())
 
-		must(t, byList.Commit(t.Context(), record("3"), record("4")))
+		require.NoError(t, byList.Commit(t.Context(), record("3"), record("4")))
 		holds(t, byName, "1", "2", "3", "4")
 		refusesAsReadOnly(t, stranded)
 	})
@@ -140,7 +142,7 @@ func TestPostgresRoundTrips(t *testing.T) {
 	} {
 		for _, call := range calls {
 			sends, connections := network.Sends(), network.Connections()
-			must(t, call())
+			require.NoError(t, call())
 			// On a busy machine, the watchdog may have connected meanwhile.
 			if got := network.Sends() - sends; got != want && network.Connections() == connections {
 				t.Errorf("a call took %d round trips, want %d", got, want)
@@ -155,7 +157,7 @@ func relayed(t *testing.T) (s *Store, network *testenv.Relay) {
 	address := testenv.Postgres(t)
 	network = testenv.StartRelay(t, hostOf(t, address))
 	s = postgresAt(via(t, address, network.Address)).open(t)
-	must(t, s.Commit(t.Context(), record("1")))
+	require.NoError(t, s.Commit(t.Context(), record("1")))
 	return s, network
 }
 
@@ -180,7 +182,7 @@ func TestPostgresReplacesSilentConnections(t *testing.T) {
 		})
 	}
 	calls.Wait()
-	must(t, s.Commit(ctx, record("2")))
+	require.NoError(t, s.Commit(ctx, record("2")))
 }
 
 func TestPostgresDoesNotRepeatACommitThatGotNoAnswer(t *testing.T) {
@@ -192,7 +194,7 @@ func TestPostgresDoesNotRepeatACommitThatGotNoAnswer(t *testing.T) {
 	if err := s.Commit(ctx, record("2")); err == nil || errors.Is(err, store.ErrBusy) || errors.Is(err, store.ErrConflict) || ctx.Err() != nil {
 		t.Fatalf("got %v, want an unknown outcome before the deadline", err)
 	}
-	must(t, s.Commit(ctx, record("2")))
+	require.NoError(t, s.Commit(ctx, record("2")))
 }
 
 // The first host of the URL takes connections and never answers, as a dead machine seems to.
@@ -201,10 +203,10 @@ func TestPostgresFindsThePrimaryPastADeadHost(t *testing.T) {
 	address := testenv.Postgres(t)
 	first := testenv.StartRelay(t, hostOf(t, address))
 	s := postgresAt(via(t, address, first.Address, hostOf(t, address))).open(t)
-	must(t, s.Commit(t.Context(), record("1")))
+	require.NoError(t, s.Commit(t.Context(), record("1")))
 	defer first.Freeze()()
 	_, err := s.Get(within(t, 10*time.Second), record("1").Key)
-	must(t, err)
+	require.NoError(t, err)
 }
 
 func TestPostgresClosesWhileTheServerHangs(t *testing.T) {
@@ -221,7 +223,7 @@ func TestPostgresClosesWhileTheServerHangs(t *testing.T) {
 	go func() { closed <- s.Close() }()
 	select {
 	case err := <-closed:
-		must(t, err)
+		require.NoError(t, err)
 	case <-time.After(5 * time.Second): // What a node's 35 s leave, after 30 for its requests.
 		t.Fatal("Close hangs")
 	}
@@ -274,5 +276,5 @@ func TestPostgresDoesNotCutSlowWork(t *testing.T) {
 	thaw()
 	_, err := other.Exec(t.Context(), "ROLLBACK")
 	work.Wait()
-	must(t, err)
+	require.NoError(t, err)
 }

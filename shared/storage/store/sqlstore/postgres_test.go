@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -17,17 +18,17 @@ import (
 func session(t *testing.T, url, statements string) *pgx.Conn {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close(t.Context()) })
 	_, err = conn.Exec(t.Context(), statements)
-	must(t, err)
+	require.NoError(t, err)
 	return conn
 }
 
 func as(t *testing.T, address, user, password string) string {
 	t.Helper()
 	parsed, err := url.Parse(address)
-	must(t, err)
+	require.NoError(t, err)
 	parsed.User = url.UserPassword(user, password)
 	return parsed.String()
 }
@@ -43,7 +44,7 @@ func TestAPostgresURLThatWouldLeakItsPasswordIsRefused(t *testing.T) {
 		}
 	}
 	config, err := postgresConfig("postgres://app:hunter%40%2F2@127.0.0.1/db?pool_max_conns=3")
-	must(t, err)
+	require.NoError(t, err)
 	if config.ConnConfig.Password != "hunter@/2" || config.MaxConns != 3 {
 		t.Errorf("got password %q and %d connections", config.ConnConfig.Password, config.MaxConns)
 	}
@@ -65,20 +66,20 @@ func TestPostgresNeedsNoRightToCreateOnceMigrated(t *testing.T) {
 		GRANT SELECT ON lockstep_schema TO `+role+`;
 		GRANT SELECT, INSERT, UPDATE, DELETE ON lockstep_records TO `+role)
 	s := postgresAt(as(t, address, role, "app")).open(t)
-	must(t, s.Commit(t.Context(), record("s")))
+	require.NoError(t, s.Commit(t.Context(), record("s")))
 	holds(t, s, "s")
 }
 
 func TestPostgresSchemasKeepDeploymentsApart(t *testing.T) {
 	address := testenv.Postgres(t)
 	session(t, address, "CREATE SCHEMA one; CREATE SCHEMA two")
-	must(t, postgresAt(address+"&search_path=one").open(t).Commit(t.Context(), record("s")))
+	require.NoError(t, postgresAt(address+"&search_path=one").open(t).Commit(t.Context(), record("s")))
 	holds(t, postgresAt(address+"&search_path=two").open(t))
 }
 
 func TestPostgresReportsALockTimeoutAsBusy(t *testing.T) {
 	address, first := testenv.Postgres(t), record("locked")
-	must(t, postgresAt(address).open(t).Commit(t.Context(), first))
+	require.NoError(t, postgresAt(address).open(t).Commit(t.Context(), first))
 	s := postgresAt(address + "&lock_timeout=50").open(t)
 	other := session(t, address, "BEGIN; SELECT FROM lockstep_records FOR UPDATE")
 	writes := []store.Write{record("also"), storetest.Replace(first.Record, "new")}
@@ -87,14 +88,14 @@ func TestPostgresReportsALockTimeoutAsBusy(t *testing.T) {
 	}
 	holds(t, s, "locked")
 	_, err := other.Exec(t.Context(), "ROLLBACK")
-	must(t, err)
-	must(t, postgresAt(address).open(t).Commit(t.Context(), writes...))
+	require.NoError(t, err)
+	require.NoError(t, postgresAt(address).open(t).Commit(t.Context(), writes...))
 }
 
 func TestPostgresPreparesEachStatementOnceOnADirectConnection(t *testing.T) {
 	address, first := testenv.Postgres(t), record("locked")
 	s := postgresAt(address + "&pool_max_conns=1&lock_timeout=50").open(t)
-	must(t, s.Commit(t.Context(), first))
+	require.NoError(t, s.Commit(t.Context(), first))
 	writes := []store.Write{storetest.Replace(first.Record, "new"), record("next")}
 	// The first lock fails a PREPARE, and the second fails the statement that follows one.
 	for _, lock := range []string{"LOCK lockstep_records", "SELECT FROM lockstep_records FOR UPDATE"} {
@@ -103,12 +104,12 @@ func TestPostgresPreparesEachStatementOnceOnADirectConnection(t *testing.T) {
 			t.Fatalf("got %v, want busy", err)
 		}
 		_, err := other.Exec(t.Context(), "ROLLBACK")
-		must(t, err)
+		require.NoError(t, err)
 	}
-	must(t, s.Commit(t.Context(), writes...))
+	require.NoError(t, s.Commit(t.Context(), writes...))
 
 	var prepared int64
-	must(t, s.engine.query(t.Context(), statement{text: "SELECT count(*) FROM pg_prepared_statements"}, func(r row) error { return r.Scan(&prepared) }))
+	require.NoError(t, s.engine.query(t.Context(), statement{text: "SELECT count(*) FROM pg_prepared_statements"}, func(r row) error { return r.Scan(&prepared) }))
 	if prepared != 3 {
 		t.Errorf("the session has %d statements, want the setup, the update and the insert", prepared)
 	}
@@ -121,10 +122,10 @@ func TestPostgresSeeksToACursorInsteadOfScanning(t *testing.T) {
 		ANALYZE; SET plan_cache_mode = force_custom_plan`)
 	for _, text := range indexQueries {
 		_, err := conn.Exec(t.Context(), "DEALLOCATE ALL; PREPARE page AS "+text)
-		must(t, err)
+		require.NoError(t, err)
 		rows, _ := conn.Query(t.Context(), "EXPLAIN EXECUTE page(2500, 'task#2500', 'task', 5000, 100)", pgx.QueryExecModeSimpleProtocol)
 		steps, err := pgx.CollectRows(rows, pgx.RowTo[string])
-		must(t, err)
+		require.NoError(t, err)
 		if plan := strings.Join(steps, "\n"); strings.Contains(plan, "Sort") || !regexp.MustCompile(`Index Cond: .*ROW\(`).MatchString(plan) {
 			t.Errorf("%s\nis planned as\n%s", text, plan)
 		}
@@ -152,7 +153,7 @@ func TestPostgresKeepsWhatItAnsweredThroughACrash(t *testing.T) {
 		for _, sort := range c.sorts {
 			writes = append(writes, record(sort))
 		}
-		must(t, s.Commit(t.Context(), writes...))
+		require.NoError(t, s.Commit(t.Context(), writes...))
 
 		server.Stop()
 		if _, err := direct.Get(t.Context(), record("1").Key); err == nil || errors.Is(err, store.ErrNotFound) {

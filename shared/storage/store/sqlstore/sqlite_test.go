@@ -11,17 +11,19 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/storetest"
 )
 
 func TestSQLiteFilesArePrivateWhateverTheFolderIsCalled(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "my data? #1 100% é")
-	must(t, os.Mkdir(dir, 0o755))
-	must(t, sqliteAt(filepath.Join(dir, "db")).open(t).Commit(t.Context(), record("s")))
+	require.NoError(t, os.Mkdir(dir, 0o755))
+	require.NoError(t, sqliteAt(filepath.Join(dir, "db")).open(t).Commit(t.Context(), record("s")))
 	for _, name := range []string{"db", "db-wal", "db-shm"} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		must(t, err)
+		require.NoError(t, err)
 		if info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has mode %v", name, info.Mode())
 		}
@@ -30,7 +32,7 @@ func TestSQLiteFilesArePrivateWhateverTheFolderIsCalled(t *testing.T) {
 
 func TestSQLiteLeavesAnotherKindOfFileAlone(t *testing.T) {
 	file, text := filepath.Join(t.TempDir(), "notes.txt"), bytes.Repeat([]byte("not a database\n"), 100)
-	must(t, os.WriteFile(file, text, 0o600))
+	require.NoError(t, os.WriteFile(file, text, 0o600))
 	if _, err := OpenSQLite(t.Context(), file); err == nil || !strings.Contains(err.Error(), file+": ") || !strings.Contains(err.Error(), "not a database") {
 		t.Errorf("got %v, want an error that names the file and the cause", err)
 	}
@@ -43,7 +45,7 @@ func TestSQLiteWaitsForTheDisk(t *testing.T) {
 	writer := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t).engine.(*sqliteEngine).writer.db
 	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "secure_delete": "1"} {
 		var got string
-		must(t, writer.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got))
+		require.NoError(t, writer.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got))
 		if got != want {
 			t.Errorf("%s is %s, want %s", pragma, got, want)
 		}
@@ -59,13 +61,13 @@ func TestSQLiteKeepsWhatItAnsweredWhenKilled(t *testing.T) {
 	victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	victim.Env = append(os.Environ(), "SQLSTORE_VICTIM="+file)
 	output, err := victim.StdoutPipe()
-	must(t, err)
-	must(t, victim.Start())
+	require.NoError(t, err)
+	require.NoError(t, victim.Start())
 	const killAfter = 200
 	var answered []string
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if answered = append(answered, lines.Text()); len(answered) == killAfter {
-			must(t, victim.Process.Kill())
+			require.NoError(t, victim.Process.Kill())
 		}
 	}
 	if err := victim.Wait(); len(answered) < killAfter {
@@ -73,7 +75,7 @@ func TestSQLiteKeepsWhatItAnsweredWhenKilled(t *testing.T) {
 	}
 
 	sizes := map[string]int{}
-	must(t, sqliteAt(file).open(t).Scan(t.Context(), store.Key{}, func(r store.Record) error {
+	require.NoError(t, sqliteAt(file).open(t).Scan(t.Context(), store.Key{}, func(r store.Record) error {
 		sizes[r.Key.Partition]++
 		return nil
 	}))
@@ -109,13 +111,13 @@ func commitForever(t *testing.T, s *Store) {
 func TestSQLiteRecoversFromAFullDisk(t *testing.T) {
 	s := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t)
 	_, err := s.engine.(*sqliteEngine).writer.db.ExecContext(t.Context(), "PRAGMA max_page_count = 20")
-	must(t, err)
+	require.NoError(t, err)
 	large := record("large")
 	large.Data = make([]byte, store.MaxDataSize)
 	if err := s.Commit(t.Context(), record("half"), large); err == nil || errors.Is(err, store.ErrConflict) || !strings.Contains(err.Error(), "full") {
 		t.Errorf("got %v, want a full disk", err)
 	}
-	must(t, s.Commit(t.Context(), record("small")))
+	require.NoError(t, s.Commit(t.Context(), record("small")))
 	holds(t, s, "small")
 }
 
@@ -123,14 +125,14 @@ func TestSQLiteReadsSeekInsteadOfScanning(t *testing.T) {
 	readers := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t).engine.(*sqliteEngine).readers
 	for text := range readers.statements {
 		rows, err := readers.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+text, 1, 1, 1, 1, 1)
-		must(t, err)
+		require.NoError(t, err)
 		var steps []string
 		for rows.Next() {
 			var step string
-			must(t, rows.Scan(new(int), new(int), new(int), &step))
+			require.NoError(t, rows.Scan(new(int), new(int), new(int), &step))
 			steps = append(steps, step)
 		}
-		must(t, errors.Join(rows.Err(), rows.Close()))
+		require.NoError(t, errors.Join(rows.Err(), rows.Close()))
 		if len(steps) != 1 || !strings.HasPrefix(steps[0], "SEARCH") || !strings.Contains(steps[0], "pk") {
 			t.Errorf("%s\nis planned as %q", text, steps)
 		}

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/storetest"
@@ -30,8 +32,8 @@ func postgresAt(url string) database {
 func (d database) open(t *testing.T) *Store {
 	t.Helper()
 	s, err := d(t.Context())
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
 }
 
@@ -46,20 +48,13 @@ func onBoth(t *testing.T, test func(t *testing.T, create func(*testing.T) databa
 	})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func record(sort string) store.Write { return storetest.Create("a#1", sort, store.Schedule{}) }
 
 // holds checks the sort keys of the whole store.
 func holds(t *testing.T, s *Store, want ...string) {
 	t.Helper()
 	var got []string
-	must(t, s.Scan(t.Context(), store.Key{}, func(r store.Record) error {
+	require.NoError(t, s.Scan(t.Context(), store.Key{}, func(r store.Record) error {
 		got = append(got, r.Key.Sort)
 		return nil
 	}))
@@ -83,13 +78,13 @@ func TestTwoNodesPurgeOnlyWhatIsDue(t *testing.T) {
 			due[i] = storetest.Create("a#due", fmt.Sprint(i), store.Schedule{PurgeAt: now.Add(-time.Duration(i) * time.Second)})
 		}
 		for batch := range slices.Chunk(due, store.MaxWrites) {
-			must(t, s.Commit(t.Context(), batch...))
+			require.NoError(t, s.Commit(t.Context(), batch...))
 		}
 		renewed := storetest.Create("a#1", "renewed", store.Schedule{PurgeAt: now})
-		must(t, s.Commit(t.Context(), renewed, record("kept"), storetest.Create("a#1", "soon", store.Schedule{PurgeAt: now.Add(time.Millisecond)})))
+		require.NoError(t, s.Commit(t.Context(), renewed, record("kept"), storetest.Create("a#1", "soon", store.Schedule{PurgeAt: now.Add(time.Millisecond)})))
 		renewed = storetest.Replace(renewed.Record, "")
 		renewed.Schedule.PurgeAt = now.Add(time.Hour)
-		must(t, s.Commit(t.Context(), renewed))
+		require.NoError(t, s.Commit(t.Context(), renewed))
 
 		var purged atomic.Int64
 		var nodes sync.WaitGroup
@@ -113,9 +108,9 @@ func TestTwoNodesPurgeOnlyWhatIsDue(t *testing.T) {
 func TestScanShowsOneSnapshot(t *testing.T) {
 	onBoth(t, func(t *testing.T, create func(*testing.T) database) {
 		s, last := create(t).open(t), record("3")
-		must(t, s.Commit(t.Context(), record("1"), record("2"), last))
+		require.NoError(t, s.Commit(t.Context(), record("1"), record("2"), last))
 		seen := ""
-		must(t, s.Scan(t.Context(), store.Key{}, func(r store.Record) error {
+		require.NoError(t, s.Scan(t.Context(), store.Key{}, func(r store.Record) error {
 			if seen += r.Key.Sort; seen == "1" {
 				return s.Commit(t.Context(), storetest.Remove(last.Record), record("4"))
 			}
@@ -132,7 +127,7 @@ func TestAnEndedCallIsNotMistakenForAnAnswer(t *testing.T) {
 	onBoth(t, func(t *testing.T, create func(*testing.T) database) {
 		db := create(t)
 		open, closed := db.open(t), db.open(t)
-		must(t, closed.Close())
+		require.NoError(t, closed.Close())
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		for s, ctx := range map[*Store]context.Context{open: cancelled, closed: t.Context()} {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -15,7 +17,7 @@ func (s suite) walk(query store.Query) []store.Entry {
 	var entries []store.Entry
 	for range 1000 {
 		page, err := s.store.Index(s.Context(), query)
-		s.must(err)
+		require.NoError(s, err)
 		if len(page.Entries) > query.Limit {
 			s.Fatalf("a page has %d entries, over the limit of %d", len(page.Entries), query.Limit)
 		}
@@ -23,7 +25,7 @@ func (s suite) walk(query store.Query) []store.Entry {
 			return entries
 		}
 		next, err := store.ParseCursor(page.Next.Cursor())
-		s.must(err)
+		require.NoError(s, err)
 		query.After = &next
 	}
 	s.Fatal("the pages never end")

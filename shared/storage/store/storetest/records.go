@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -79,7 +81,7 @@ func largestCommit(s suite) {
 	s.refuse("a byte too many", store.ErrInvalid, append(large, plain("a#large", "x"))...)
 	s.commit(large...)
 	got, err := s.store.List(s.Context(), "a#large")
-	s.must(err)
+	require.NoError(s, err)
 	if !slices.EqualFunc(large, got, func(w store.Write, r store.Record) bool { return bytes.Equal(w.Data, r.Data) }) {
 		s.Errorf("the %d records listed differ from the %d written", len(got), len(large))
 	}
@@ -118,7 +120,7 @@ func scanResumes(s suite) {
 func scanWhileWriting(s suite) {
 	s.commit(plain("a#1", "1"), plain("a#1", "2"), plain("a#1", "3"))
 	var writes []store.Write
-	s.must(s.store.Scan(s.Context(), store.Key{}, func(record store.Record) error {
+	require.NoError(s, s.store.Scan(s.Context(), store.Key{}, func(record store.Record) error {
 		writes = append(writes, Replace(s.get(record.Key), "visited"))
 		return s.store.Commit(s.Context(), writes[len(writes)-1])
 	}))

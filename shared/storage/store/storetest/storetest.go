@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
@@ -78,16 +79,9 @@ type suite struct {
 	store Backend
 }
 
-func (s suite) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s suite) commit(writes ...store.Write) {
 	s.Helper()
-	s.must(s.store.Commit(s.Context(), writes...))
+	require.NoError(s, s.store.Commit(s.Context(), writes...))
 }
 
 func (s suite) refuse(what string, want error, writes ...store.Write) {
@@ -107,7 +101,7 @@ func (s suite) equal(what string, want, got any) {
 func (s suite) get(key store.Key) store.Record {
 	s.Helper()
 	record, err := s.store.Get(s.Context(), key)
-	s.must(err)
+	require.NoError(s, err)
 	return record
 }
 
@@ -115,7 +109,7 @@ func (s suite) get(key store.Key) store.Record {
 func (s suite) holds(partition string, writes ...store.Write) {
 	s.Helper()
 	got, err := s.store.List(s.Context(), partition)
-	s.must(err)
+	require.NoError(s, err)
 	want := make([]store.Record, len(writes))
 	for i, write := range writes {
 		want[i] = write.Record
