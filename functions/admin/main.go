@@ -14,13 +14,13 @@ import (
 func main() { lambdaenv.ServeAdmin(setup) }
 
 func setup(env *lambdaenv.Env) (http.Handler, error) {
-	sync, err := syncenv.Service(env)
+	deliveries, err := syncenv.Delivery(env)
 	if err != nil {
 		return nil, err
 	}
 	options := pool.Options{RefuseLocal: syncenv.RefuseLocalTargets()}
 	targets := pool.New(options)
-	services := admin.Services{DB: env.DB, Sync: sync, Keys: env.Keys, Connector: targets}
+	services := admin.Services{DB: env.DB, Delivery: deliveries, Keys: env.Keys, Connector: targets}
 	if options.RefuseLocal {
 		services.VetTarget = pool.VetRemote
 	}

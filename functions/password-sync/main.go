@@ -10,14 +10,15 @@ import (
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
 	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api/deltas"
+	"github.com/lockstep/lockstep/shared/password"
 )
 
 func main() {
 	lambdaenv.ServeHTTP(func(_ context.Context, env *lambdaenv.Env) (http.Handler, error) {
-		sync, err := syncenv.Service(env)
+		deliveries, err := syncenv.Delivery(env)
 		if err != nil {
 			return nil, err
 		}
-		return env.Server().Handler(deltas.Routes(source.Registry{DB: env.DB}, sync)...), nil
+		return env.Server().Handler(deltas.Routes(source.Registry{DB: env.DB}, &password.Service{DB: env.DB, Delivery: deliveries})...), nil
 	})
 }

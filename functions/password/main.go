@@ -9,16 +9,21 @@ import (
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
 	"github.com/lockstep/lockstep/shared/api/passwords"
+	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
 )
 
 func main() {
 	lambdaenv.ServeHTTP(func(_ context.Context, env *lambdaenv.Env) (http.Handler, error) {
-		sync, err := syncenv.Service(env)
+		deliveries, err := syncenv.Delivery(env)
 		if err != nil {
 			return nil, err
 		}
-		sync.Hasher = hash.New()
-		return env.Server().Handler(passwords.Routes(sync)...), nil
+		policy, err := syncenv.Policy()
+		if err != nil {
+			return nil, err
+		}
+		service := &password.Service{DB: env.DB, Delivery: deliveries, Hasher: hash.New(), Policy: policy}
+		return env.Server().Handler(passwords.Routes(service)...), nil
 	})
 }

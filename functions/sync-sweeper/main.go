@@ -12,7 +12,9 @@ import (
 
 func main() {
 	lambdaenv.Serve(func(env *lambdaenv.Env) (lambdaenv.Handler[wire.Empty, wire.Empty], error) {
-		sync, err := syncenv.Service(env)
-		return func(ctx context.Context, _ wire.Empty) (wire.Empty, error) { return wire.Empty{}, sync.Sweep(ctx) }, err
+		deliveries, err := syncenv.Delivery(env)
+		return func(ctx context.Context, _ wire.Empty) (wire.Empty, error) {
+			return wire.Empty{}, deliveries.Sweep(ctx)
+		}, err
 	})
 }

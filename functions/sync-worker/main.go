@@ -8,7 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
-	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/queue/sqs"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
@@ -20,7 +20,7 @@ const maxCalls = 2
 func main() { lambdaenv.Serve(setup) }
 
 func setup(env *lambdaenv.Env) (lambdaenv.Handler[events.SQSEvent, events.SQSEventResponse], error) {
-	sync, err := syncenv.Service(env)
+	deliveries, err := syncenv.Delivery(env)
 	if err != nil {
 		return nil, err
 	}
@@ -33,17 +33,17 @@ func setup(env *lambdaenv.Env) (lambdaenv.Handler[events.SQSEvent, events.SQSEve
 		return nil, err
 	}
 	targets := pool.New(pool.Options{RefuseLocal: syncenv.RefuseLocalTargets(), MaxCalls: maxCalls})
-	worker := passwordsync.Worker{Service: sync, Targets: targets, DeadLetters: deadLetters}
+	worker := delivery.Worker{Service: deliveries, Targets: targets, DeadLetters: deadLetters}
 
 	// The daily wake-up reads as an empty batch.
 	return func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 		defer targets.Disconnect() // Lambda freezes the process next, and its idle timers with it.
-		deliveries := make([]sqs.Delivery, len(event.Records))
+		batch := make([]sqs.Delivery, len(event.Records))
 		for i, record := range event.Records {
-			deliveries[i] = sqs.Delivery{ID: record.MessageId, Receipt: record.ReceiptHandle, Body: record.Body, Attributes: record.Attributes}
+			batch[i] = sqs.Delivery{ID: record.MessageId, Receipt: record.ReceiptHandle, Body: record.Body, Attributes: record.Attributes}
 		}
 		failures := []events.SQSBatchItemFailure{} // Not nil: some pollers choke on null.
-		for _, id := range tasks.HandleBatch(ctx, deliveries, worker.Handle) {
+		for _, id := range tasks.HandleBatch(ctx, batch, worker.Handle) {
 			failures = append(failures, events.SQSBatchItemFailure{ItemIdentifier: id})
 		}
 		return events.SQSEventResponse{BatchItemFailures: failures}, nil

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 )
 
 // Config is the flags of lockstep serve. Defaults gives their defaults.
@@ -24,15 +25,15 @@ type Config struct {
 
 // Defaults is the configuration of a node with the given data folder, on a free loopback port.
 func Defaults(data string) Config {
-	s := passwordsync.DefaultSettings()
+	s := delivery.DefaultSettings()
 	return Config{
 		Listen: "127.0.0.1:0", Location: Location{Data: data},
-		MaxRetries: s.MaxRetries, RetryDelay: s.RetryDelay, InflightTimeout: s.InFlightTimeout, MinPasswordLength: s.MinPasswordLength,
+		MaxRetries: s.MaxRetries, RetryDelay: s.RetryDelay, InflightTimeout: s.InFlightTimeout, MinPasswordLength: password.DefaultPolicy().MinLength,
 	}
 }
 
-func (c Config) settings() passwordsync.Settings {
-	return passwordsync.Settings{
-		MaxRetries: c.MaxRetries, RetryDelay: c.RetryDelay, InFlightTimeout: c.InflightTimeout, MinPasswordLength: c.MinPasswordLength,
-	}
+func (c Config) settings() delivery.Settings {
+	return delivery.Settings{MaxRetries: c.MaxRetries, RetryDelay: c.RetryDelay, InFlightTimeout: c.InflightTimeout}
 }
+
+func (c Config) policy() password.Policy { return password.Policy{MinLength: c.MinPasswordLength} }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
 
@@ -59,7 +62,7 @@ func (n *Node) Stop() error {
 }
 
 func (n *Node) assemble(ctx context.Context, config Config) error {
-	if err := config.settings().Validate(); err != nil {
+	if err := cmp.Or(config.settings().Validate(), config.policy().Validate()); err != nil {
 		return err
 	}
 	// The state comes late, so that a start that cannot serve creates nothing.
@@ -83,7 +86,8 @@ func (n *Node) assemble(ctx context.Context, config Config) error {
 	}
 	targets := pool.New(pool.Options{})
 	n.opened = append(n.opened, closer(targets.Close))
-	n.serve(port, handler(n.startSync(ctx, config, queues, targets, recorder), targets))
+	deliveries := n.startDelivery(ctx, config, queues, targets, recorder)
+	n.serve(port, handler(&password.Service{DB: n.State.DB, Delivery: deliveries, Hasher: hash.New(), Policy: config.policy()}, targets))
 	n.URL = port.url()
 	if port.tls == nil && !port.address().IP.IsLoopback() {
 		n.log.WarnContext(ctx, "keys and passwords reach this address unencrypted; set --tls-cert and --tls-key, or put a TLS proxy in front", "listen", config.Listen)

@@ -24,16 +24,16 @@ import (
 )
 
 // handler serves the routes that Lambda spreads over its functions.
-func handler(sync *passwordsync.Service, targets target.Connector) http.Handler {
-	db := sync.DB
-	server := api.Server{Keys: apikey.NewChecker(db), Log: sync.Log, Metrics: sync.Metrics}
+func handler(service *password.Service, targets target.Connector) http.Handler {
+	db, deliveries := service.DB, service.Delivery
+	server := api.Server{Keys: apikey.NewChecker(db), Log: deliveries.Log, Metrics: deliveries.Metrics}
 	mux := server.Handler(slices.Concat(
 		tokenrefresh.Routes(token.Service{DB: db}),
 		tokenverify.Routes(token.Service{DB: db}),
 		authenticators.Routes(authenticator.Service{DB: db}),
-		passwords.Routes(sync),
-		deltas.Routes(source.Registry{DB: db}, sync),
-		withClockHealth(db, admin.Routes(admin.Services{DB: db, Sync: sync, Keys: server.Keys, Connector: targets})),
+		passwords.Routes(service),
+		deltas.Routes(source.Registry{DB: db}, service),
+		withClockHealth(db, admin.Routes(admin.Services{DB: db, Delivery: deliveries, Keys: server.Keys, Connector: targets})),
 	)...)
 	console.Mount(mux)
 	return mux
@@ -43,7 +43,7 @@ func handler(sync *passwordsync.Service, targets target.Connector) http.Handler 
 // load balancer sends callers to the other nodes.
 func withClockHealth(db *txn.DB, routes []api.Route) []api.Route {
 	i := slices.IndexFunc(routes, func(r api.Route) bool { return r.Pattern == "GET /healthz" })
-	routes[i] = api.Op(routes[i], func(context.Context, wire.Empty) (wire.Health, error) {
+	routes[i] = api.Op(routes[i], func(context.Context, apikey.Caller, wire.Empty) (wire.Health, error) {
 		return wire.Health{Status: "ok"}, db.CheckClock()
 	})
 	return routes

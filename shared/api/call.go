@@ -10,18 +10,18 @@ import (
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 )
 
 // call is what is known about a request in progress, for its log line.
 type call struct {
-	id          string
-	began       time.Time
-	key         apikey.Key
-	source      string
-	audit       audited
-	idempotency idempotency.Key
+	id     string
+	began  time.Time
+	caller apikey.Caller
+	source string
+	audit  audited
 }
+
+func (c *call) replayed() bool { return c.caller.Idempotency != nil && c.caller.Idempotency.Replayed }
 
 type (
 	callKey      struct{}
@@ -37,9 +37,6 @@ func callOf(ctx context.Context) *call {
 func WithRequestID(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, requestIDKey{}, id)
 }
-
-// KeyName is the name of the API key that is calling.
-func KeyName(ctx context.Context) string { return callOf(ctx).key.Name }
 
 // About notes for the audit log whom or what the call concerns, where the body
 // does not say.
@@ -68,7 +65,7 @@ func (s Server) report(r *http.Request, route Route, c *call, status int, err er
 		slog.String("requestId", c.id), slog.String("route", route.Pattern), slog.Int("status", status),
 		slog.String("outcome", outcome), slog.Float64("ms", float64(took.Microseconds())/1000))
 	for _, text := range [...]struct{ name, value string }{
-		{"address", address(r)}, {"key", c.key.Name}, {"source", c.source},
+		{"address", address(r)}, {"key", c.caller.Name}, {"source", c.source},
 		{"about", c.audit.about}, {"purpose", c.audit.purpose}, {"operator", c.audit.operator},
 	} {
 		if text.value != "" {
@@ -78,7 +75,7 @@ func (s Server) report(r *http.Request, route Route, c *call, status int, err er
 	if c.audit.force {
 		attrs = append(attrs, slog.Bool("force", true))
 	}
-	if c.idempotency.Replayed {
+	if c.replayed() {
 		attrs = append(attrs, slog.Bool("replayed", true))
 	}
 	if status == http.StatusServiceUnavailable {
@@ -89,3 +86,6 @@ func (s Server) report(r *http.Request, route Route, c *call, status int, err er
 	}
 	s.Log.LogAttrs(r.Context(), level, message, attrs...)
 }
+
+// CallerOf returns who makes a request. It is the zero Caller on a public route.
+func CallerOf(r *http.Request) apikey.Caller { return callOf(r.Context()).caller }

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
@@ -56,8 +57,8 @@ type Param struct {
 }
 
 // Op completes a route whose whole input is its JSON body.
-func Op[In, Out any](route Route, handle func(context.Context, In) (Out, error)) Route {
-	return Call(route, func(r *http.Request, in In) (Out, error) { return handle(r.Context(), in) })
+func Op[In, Out any](route Route, handle func(context.Context, apikey.Caller, In) (Out, error)) Route {
+	return Call(route, func(r *http.Request, in In) (Out, error) { return handle(r.Context(), CallerOf(r), in) })
 }
 
 // Call is Op for a handler that also needs the path, query or headers.

@@ -75,7 +75,7 @@ func (s Server) serve(route Route, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 
 	answer, err := s.run(route, call, r)
-	if call.idempotency.Replayed {
+	if call.replayed() {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	status := cmp.Or(route.Status, http.StatusOK)
@@ -99,7 +99,7 @@ func (s Server) run(route Route, call *call, r *http.Request) (answer any, err e
 	body, bodyErr := readBody(r)
 	ctx := context.WithValue(r.Context(), callKey{}, call)
 	if !route.Public {
-		ctx, err = s.admit(ctx, route, call, r) // Even after a bad body, so that the log names the key.
+		err = s.admit(ctx, route, call, r) // Even after a bad body, so that the log names the key.
 	}
 	if err = cmp.Or(bodyErr, err); err != nil {
 		return nil, err
@@ -107,29 +107,27 @@ func (s Server) run(route Route, call *call, r *http.Request) (answer any, err e
 	return route.handle(r.WithContext(ctx), body)
 }
 
-// admit checks the API key, its scope and the query. The context that it returns
-// carries any idempotency key.
-func (s Server) admit(ctx context.Context, route Route, call *call, r *http.Request) (_ context.Context, err error) {
+// admit checks the API key, its scope and the query. It notes the caller in call.
+func (s Server) admit(ctx context.Context, route Route, call *call, r *http.Request) (err error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if secret = strings.TrimSpace(secret); secret == "" || !strings.EqualFold(scheme, "Bearer") {
-		return nil, problem.New(problem.Unauthorized, "send an API key as Authorization: Bearer KEY")
+		return problem.New(problem.Unauthorized, "send an API key as Authorization: Bearer KEY")
 	}
-	if call.key, err = s.Keys.Check(ctx, secret); err != nil {
-		return nil, err
+	if call.caller.Key, err = s.Keys.Check(ctx, secret); err != nil {
+		return err
 	}
-	if !call.key.Allows(route.Scopes...) {
-		return nil, problem.New(problem.Forbidden, "the API key needs the scope %s", route.ScopeNames())
+	if !call.caller.Allows(route.Scopes...) {
+		return problem.New(problem.Forbidden, "the API key needs the scope %s", route.ScopeNames())
 	}
 	if err := checkQuery(r.URL.RawQuery, route.Params); err != nil {
-		return nil, err
+		return err
 	}
 	if values := r.Header.Values("Idempotency-Key"); len(values) > 0 && r.Method == http.MethodPost {
 		value, err := parseIdempotencyKey(values)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		call.idempotency = idempotency.Key{Owner: call.key.ID, Value: value, Route: r.URL.Path}
-		ctx = idempotency.WithKey(ctx, &call.idempotency)
+		call.caller.Idempotency = &idempotency.Key{Owner: call.caller.ID, Value: value, Route: r.URL.Path}
 	}
-	return ctx, nil
+	return nil
 }

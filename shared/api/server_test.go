@@ -23,6 +23,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -42,7 +43,7 @@ func newDB(t *testing.T) *txn.DB {
 // handler serves work at POST /work.
 func handler(db *txn.DB, log io.Writer, work func(context.Context) error) http.Handler {
 	server := api.Server{Keys: apikey.NewChecker(db), Log: slog.New(slog.NewJSONHandler(log, nil)), Metrics: metrics.Discard{}}
-	return server.Handler(api.Op(api.Route{Pattern: "POST /work"}, func(ctx context.Context, _ wire.Empty) (wire.Empty, error) {
+	return server.Handler(api.Op(api.Route{Pattern: "POST /work"}, func(ctx context.Context, _ apikey.Caller, _ wire.Empty) (wire.Empty, error) {
 		return wire.Empty{}, work(ctx)
 	}))
 }
@@ -112,7 +113,7 @@ func TestOnlyASlowCallerIsBlamedForASlowBody(t *testing.T) {
 }
 
 func TestA503SaysWhetherARetryMayHelp(t *testing.T) {
-	key := store.Key{Partition: "lab#record", Sort: "a"}
+	key := testRecords.Key("record", "a")
 	// readAfter stores a text, damages its record, and reads it as a number.
 	readAfter := func(damage func(*store.Record)) func(context.Context, *txn.DB) error {
 		return func(ctx context.Context, db *txn.DB) error {
@@ -176,3 +177,5 @@ type oneRecord struct {
 }
 
 func (s oneRecord) Get(context.Context, store.Key) (store.Record, error) { return s.record, nil }
+
+var testRecords = kind.Declare("test", kind.Keep, kind.Impersonal)

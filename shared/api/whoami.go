@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
@@ -13,8 +14,7 @@ func WhoAmI() Route {
 		Pattern: "GET /v1/whoami", Summary: "Describe the API key that is calling",
 		Scopes: []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset},
 	}
-	return Op(route, func(ctx context.Context, _ wire.Empty) (wire.APIKey, error) {
-		key := callOf(ctx).key
+	return Op(route, func(_ context.Context, key apikey.Caller, _ wire.Empty) (wire.APIKey, error) {
 		return wire.APIKey{Name: key.Name, Scopes: key.Scopes, CreatedAt: key.CreatedAt}, nil
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -15,7 +16,7 @@ func TestRFC4226Vectors(t *testing.T) {
 	id := f.add(wire.ImportAuthenticatorRequest{Secret: new(rfcSecret), Type: new(wire.TypeHOTP)}, accepted)
 	for _, code := range strings.Fields("755224 287082 359152 969429 338314 254676 287922 162583 399871 520489") {
 		answer, _ := f.verify(code, accepted)
-		same(f, "answer", answer, wire.AuthenticatorVerified{Valid: true, Type: wire.TypeHOTP, ID: id})
+		fixture.Same(f, "answer", answer, wire.AuthenticatorVerified{Valid: true, Type: wire.TypeHOTP, ID: id})
 		f.verify(code, problem.Used)
 	}
 }
@@ -39,7 +40,7 @@ func TestRFC6238Vectors(t *testing.T) {
 				f.setClock(times[i])
 				f.verify(code[2:], problem.Mismatch) // The same code at six digits.
 				answer, _ := f.verify(code, accepted)
-				same(f, "answer", answer, wire.AuthenticatorVerified{Valid: true, Type: wire.TypeTOTP, ID: id})
+				fixture.Same(f, "answer", answer, wire.AuthenticatorVerified{Valid: true, Type: wire.TypeTOTP, ID: id})
 			}
 		})
 	}
@@ -81,7 +82,7 @@ func TestTOTPTakesOneStepEitherSide(t *testing.T) {
 		for _, intoStep := range []time.Duration{0, period - time.Millisecond} {
 			f := setUp(t)
 			f.add(totpWith(rfcSecret), accepted)
-			f.wait(intoStep)
+			f.Wait(intoStep)
 			f.verify(f.phone(rfcSecret, ahead), want)
 		}
 	}
@@ -91,12 +92,12 @@ func TestAFastClockIsLearnedAndMayBeSetRight(t *testing.T) {
 	f := setUp(t)
 	f.add(totpWith(rfcSecret), accepted)
 	for ahead := range int64(6) {
-		f.wait(day)
+		f.Wait(day)
 		f.verify(f.phone(rfcSecret, ahead), accepted)
 	}
-	f.wait(5 * period)
+	f.Wait(5 * period)
 	f.verify(f.phone(rfcSecret, 0), problem.Used) // True time has only just reached the last step accepted.
-	f.wait(day)
+	f.Wait(day)
 	f.verify(f.phone(rfcSecret, 3), problem.Mismatch) // The two windows do not merge into a wide one.
 	f.verify(f.phone(rfcSecret, 0), accepted)
 	f.verify(f.phone(rfcSecret, 5), problem.Mismatch) // The drift is forgotten.
@@ -107,10 +108,10 @@ func TestDriftIsFollowedForAnHourAndNoFurther(t *testing.T) {
 		f := setUp(t)
 		f.add(totpWith(rfcSecret), accepted)
 		for steps := range int64(122) {
-			f.wait(day)
+			f.Wait(day)
 			f.verify(f.phone(rfcSecret, direction*steps), accepted)
 		}
-		f.wait(day)
+		f.Wait(day)
 		f.verify(f.phone(rfcSecret, direction*122), problem.Mismatch)
 	}
 }
@@ -129,7 +130,7 @@ func TestACodeThatTwoCountersShareIsAcceptedOnce(t *testing.T) {
 	f := setUp(t)
 	const first, second = 153567, 153569
 	code := f.codeAt(rfcSecret, first)
-	same(f, "the second counter's code", f.codeAt(rfcSecret, second), code)
+	fixture.Same(f, "the second counter's code", f.codeAt(rfcSecret, second), code)
 	f.add(hotpWith(rfcSecret, first), accepted)
 	f.verify(code, accepted)
 	f.verify(f.codeAt(rfcSecret, first+1), problem.Mismatch) // Or the code would be good again.
@@ -158,9 +159,9 @@ func TestTOTPResyncLooksAnHourEitherWay(t *testing.T) {
 		f := setUp(t)
 		id := f.add(totpWith(rfcSecret), accepted)
 		f.resync(id, f.phone(rfcSecret, ahead-1), f.phone(rfcSecret, ahead), want)
-		f.wait(period)
+		f.Wait(period)
 		f.verify(f.phone(rfcSecret, ahead), want)
-		f.wait(2 * time.Hour)
+		f.Wait(2 * time.Hour)
 		f.verify(f.phone(rfcSecret, 0), accepted)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -27,12 +28,12 @@ func TestOneLockoutCoversEveryWayToGuess(t *testing.T) {
 	f.guess(1, 0)
 	for _, value := range []string{f.phone(rfcSecret, 0), f.phone(rfcSecret, -1), f.codeAt(otherSecret, 0), spent, wrong} {
 		_, refusal := f.verify(value, problem.Locked)
-		same(f, "wait", refusal.RetryAfter, 5*time.Minute)
+		fixture.Same(f, "wait", refusal.RetryAfter, 5*time.Minute)
 	}
 	f.resync(id, f.phone(rfcSecret, 0), f.phone(rfcSecret, 1), problem.Locked)
 	f.confirm(pending.ID, f.phone(pending.Secret, 0), problem.Locked)
 
-	f.wait(5 * time.Minute)
+	f.Wait(5 * time.Minute)
 	f.guess(4)
 	f.verify(f.codeAt(otherSecret, 0), accepted) // The lock did not spend it.
 	f.guess(4)
@@ -43,7 +44,7 @@ func TestChangingAuthenticatorsKeepsTheCount(t *testing.T) {
 	id := f.add(totpWith(rfcSecret), accepted)
 	f.guess(4, 3)
 	f.remove(id, accepted)
-	same(f, "purge", f.stored().Schedule.PurgeAt, start.Add(30*day))
+	fixture.Same(f, "purge", f.stored().Schedule.PurgeAt, start.Add(30*day))
 	f.verify(wrong, problem.NotIssued)
 	f.enroll(wire.EnrollRequest{}, accepted)
 	f.recoveryCodes()
@@ -57,15 +58,15 @@ func TestRecoveryCodes(t *testing.T) {
 	f := setUp(t)
 	f.add(totpWith(rfcSecret), accepted)
 	replaced, codes := f.recoveryCodes(), f.recoveryCodes()
-	same(f, "codes", len(codes), 10)
+	fixture.Same(f, "codes", len(codes), 10)
 	f.verify(replaced[0], problem.Mismatch)
 	asCopied := strings.NewReplacer("-", " ", "o", "0", "i", "1", "b", "8")
 	for i, code := range codes {
-		same(f, "24 characters of base32", regexp.MustCompile(`^[A-Z2-7]{4}(-[A-Z2-7]{4}){5}$`).MatchString(code), true)
+		fixture.Same(f, "24 characters of base32", regexp.MustCompile(`^[A-Z2-7]{4}(-[A-Z2-7]{4}){5}$`).MatchString(code), true)
 		answer, _ := f.verify(asCopied.Replace(strings.ToLower(code)), accepted)
-		same(f, "answer", answer, wire.AuthenticatorVerified{Valid: true, Type: wire.TypeRecovery})
+		fixture.Same(f, "answer", answer, wire.AuthenticatorVerified{Valid: true, Type: wire.TypeRecovery})
 		f.verify(code, problem.Used)
-		same(f, "codes left", f.list().RecoveryCodesLeft, 9-i)
+		fixture.Same(f, "codes left", f.list().RecoveryCodesLeft, 9-i)
 	}
 }
 
@@ -77,11 +78,11 @@ func TestARecoveryCodeLiftsATimedLockButNotAnEndlessOne(t *testing.T) {
 	f.verify(codes[0], accepted)
 	for range 20 {
 		f.guess(4, 3, 2, 1, 0)
-		f.wait(day)
+		f.Wait(day)
 	}
-	f.wait(100 * day)
+	f.Wait(100 * day)
 	_, refusal := f.verify(codes[1], problem.Locked)
-	same(f, "wait", refusal.RetryAfter, 0)
+	fixture.Same(f, "wait", refusal.RetryAfter, 0)
 	f.unlock()
 	f.verify(codes[1], accepted)
 }
@@ -91,16 +92,16 @@ func TestOverlappingGuesses(t *testing.T) {
 	f.add(totpWith(rfcSecret), accepted)
 	codes := f.recoveryCodes()
 	for _, value := range []string{f.phone(rfcSecret, 0), codes[0]} {
-		f.overtake(func() { f.verify(value, accepted) })
+		f.Overtake(func() { f.verify(value, accepted) })
 		f.verify(value, problem.Used)
 	}
 
-	f.overtake(func() { f.verify(codes[1], accepted) })
+	f.Overtake(func() { f.verify(codes[1], accepted) })
 	f.verify(codes[2], accepted)
 	f.verify(codes[1], problem.Used)
 	f.verify(codes[2], problem.Used)
 
-	f.overtake(func() { f.guess(4, 3, 2, 1, 0) })
+	f.Overtake(func() { f.guess(4, 3, 2, 1, 0) })
 	f.verify(f.phone(rfcSecret, 1), problem.Locked)
 }
 
@@ -109,9 +110,9 @@ func TestAGuessThatDoesNotCommitGetsNoVerdict(t *testing.T) {
 	f.add(totpWith(rfcSecret), accepted)
 	for _, guess := range []string{f.phone(rfcSecret, 0), f.recoveryCodes()[0], wrong} {
 		doomed := f
-		ctx, giveUp := context.WithCancel(f.ctx)
-		doomed.ctx = ctx
-		f.store.BeforeCommit = func() error { giveUp(); return store.ErrBusy }
+		ctx, giveUp := context.WithCancel(f.Context())
+		doomed.Ctx = ctx
+		f.Store.BeforeCommit = func() error { giveUp(); return store.ErrBusy }
 		doomed.verify(guess, problem.Unavailable)
 	}
 	f.guess(4)

@@ -7,6 +7,7 @@ import (
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -25,12 +26,30 @@ type record struct {
 	Pending  *device       `json:"pending,omitzero"`
 	Recovery recoverySet   `json:"recovery,omitzero"`
 	Lockout  lockout.State `json:"lockout,omitzero"`
-	// Removed keeps the place of the last few TOTP authenticators that were
+	// Removed keeps the counters of the last few TOTP authenticators that were
 	// removed, so that importing one again does not revive its spent codes.
-	Removed []bookmark `json:"removed,omitempty"`
+	Removed []removedDevice `json:"removed,omitempty"`
 }
 
-type bookmark struct {
+var subjects = kind.Declare("auth", kind.Edit((*record).restore), kind.ByAccountID)
+
+func keyOf(subject string) store.Key { return subjects.Key(store.Digest(subject), "authenticators") }
+
+// restore treats as spent every code that could have been spent since the backup.
+// For TOTP that rests on the drift in the backup: it misses a clock that has since
+// run ahead.
+func (r *record) restore(gap kind.Gap) {
+	r.Pending, r.Recovery = nil, recoverySet{}
+	for i := range r.Active {
+		if d := &r.Active[i]; d.Type == wire.TypeHOTP {
+			d.NeedsResync = true // No clock tells how far its counter has come.
+		} else {
+			d.Next = max(d.Next, d.step(gap.RestoreAt)+max(d.Drift, 0)+2) // Past the whole window.
+		}
+	}
+}
+
+type removedDevice struct {
 	Fingerprint string `json:"fingerprint"`
 	Period      int    `json:"period"`
 	Next        int64  `json:"next"`
@@ -88,9 +107,9 @@ func (r *record) add(d device, now time.Time) error {
 	if r.Pending != nil && r.Pending.lapsed(now) {
 		r.Pending = nil // Its place is taken, even for a node whose clock is behind.
 	}
-	for _, mark := range r.Removed {
-		if mark.Fingerprint == d.fingerprint() && mark.Period == d.Period {
-			d.Next = max(d.Next, mark.Next)
+	for _, removed := range r.Removed {
+		if removed.Fingerprint == d.fingerprint() && removed.Period == d.Period {
+			d.Next = max(d.Next, removed.Next)
 		}
 	}
 	d.CreatedAt = now
@@ -105,7 +124,7 @@ func (r *record) remove(id string) error {
 	}
 	if d.Type == wire.TypeTOTP && d.Next > 0 {
 		kept := r.Removed[max(0, len(r.Removed)-(maxDevices-1)):]
-		r.Removed = append(slices.Clone(kept), bookmark{Fingerprint: d.fingerprint(), Period: d.Period, Next: d.Next})
+		r.Removed = append(slices.Clone(kept), removedDevice{Fingerprint: d.fingerprint(), Period: d.Period, Next: d.Next})
 	}
 	if d == r.Pending {
 		r.Pending = nil

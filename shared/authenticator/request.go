@@ -19,13 +19,6 @@ const (
 	maxCounter = 1<<53 - 1
 )
 
-func required(name, value string) error {
-	if value == "" {
-		return problem.Invalid(name, "is required")
-	}
-	return nil
-}
-
 // parseEnroll brings the subject to NFC, and returns a device without ID or secret.
 func parseEnroll(request *wire.EnrollRequest) (device, error) {
 	if err := field.ID("subject", &request.Subject); err != nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -84,14 +85,14 @@ func TestABadImportNamesTheCauseAndChangesNothing(t *testing.T) {
 	} {
 		for _, request := range requests {
 			request.Subject = subject
-			_, err := f.Import(f.ctx, request)
+			_, err := f.Import(f.Context(), f.Caller, request)
 			says(t, err, want)
 			says(t, CheckImport(request), want)
 		}
 	}
 	says(t, CheckImport(totpWith(rfcSecret)), "subject")
-	f.expect(CheckImport(wire.ImportAuthenticatorRequest{Subject: subject, Secret: secret}), accepted)
-	same(f, "round trips", f.store.Trips, 0)
+	f.Expect(CheckImport(wire.ImportAuthenticatorRequest{Subject: subject, Secret: secret}), accepted)
+	fixture.Same(f, "round trips", f.Store.Trips, 0)
 }
 
 func errorOf[A any](_ A, err error) error { return err }
@@ -101,33 +102,32 @@ func TestOtherBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 	long := new(strings.Repeat("é", 128))
 	for want, errs := range map[string][]error{
 		"subject": {
-			errorOf(f.Enroll(f.ctx, wire.EnrollRequest{})), errorOf(f.Confirm(f.ctx, wire.ConfirmRequest{})),
-			errorOf(f.Verify(f.ctx, wire.VerifyAuthenticatorRequest{})), errorOf(f.Resync(f.ctx, wire.ResyncRequest{})),
-			errorOf(f.RecoveryCodes(f.ctx, wire.SubjectRequest{})), errorOf(f.List(f.ctx, wire.SubjectRequest{})),
-			errorOf(f.Remove(f.ctx, wire.RemoveAuthenticatorRequest{})), errorOf(f.Unlock(f.ctx, wire.UnlockRequest{})),
+			errorOf(f.Enroll(f.Context(), f.Caller, wire.EnrollRequest{})), errorOf(f.Confirm(f.Context(), f.Caller, wire.ConfirmRequest{})),
+			errorOf(f.Verify(f.Context(), f.Caller, wire.VerifyAuthenticatorRequest{})), errorOf(f.Resync(f.Context(), f.Caller, wire.ResyncRequest{})),
+			errorOf(f.RecoveryCodes(f.Context(), f.Caller, wire.SubjectRequest{})), errorOf(f.List(f.Context(), f.Caller, wire.SubjectRequest{})),
+			errorOf(f.Remove(f.Context(), f.Caller, wire.RemoveAuthenticatorRequest{})),
 		},
 		"id": {
-			errorOf(f.Confirm(f.ctx, wire.ConfirmRequest{Subject: subject, Value: "1"})),
-			errorOf(f.Remove(f.ctx, wire.RemoveAuthenticatorRequest{Subject: subject})),
+			errorOf(f.Confirm(f.Context(), f.Caller, wire.ConfirmRequest{Subject: subject, Value: "1"})),
+			errorOf(f.Remove(f.Context(), f.Caller, wire.RemoveAuthenticatorRequest{Subject: subject})),
 		},
 		"value ": {
-			errorOf(f.Confirm(f.ctx, wire.ConfirmRequest{Subject: subject, ID: "x"})),
-			errorOf(f.Verify(f.ctx, wire.VerifyAuthenticatorRequest{Subject: subject})),
+			errorOf(f.Confirm(f.Context(), f.Caller, wire.ConfirmRequest{Subject: subject, ID: "x"})),
+			errorOf(f.Verify(f.Context(), f.Caller, wire.VerifyAuthenticatorRequest{Subject: subject})),
 		},
 		"values": {
-			errorOf(f.Resync(f.ctx, wire.ResyncRequest{Subject: subject, ID: "x", Values: []string{"1"}})),
-			errorOf(f.Resync(f.ctx, wire.ResyncRequest{Subject: subject, ID: "x", Values: []string{"1", ""}})),
-			errorOf(f.Resync(f.ctx, wire.ResyncRequest{Subject: subject, ID: "x", Values: []string{"1", "2", "3"}})),
+			errorOf(f.Resync(f.Context(), f.Caller, wire.ResyncRequest{Subject: subject, ID: "x", Values: []string{"1"}})),
+			errorOf(f.Resync(f.Context(), f.Caller, wire.ResyncRequest{Subject: subject, ID: "x", Values: []string{"1", ""}})),
+			errorOf(f.Resync(f.Context(), f.Caller, wire.ResyncRequest{Subject: subject, ID: "x", Values: []string{"1", "2", "3"}})),
 		},
-		"digits":  {errorOf(f.Enroll(f.ctx, wire.EnrollRequest{Subject: subject, Digits: new(9)}))},
-		"purpose": {errorOf(f.Unlock(f.ctx, wire.UnlockRequest{Subject: subject, Purpose: new("x")}))},
+		"digits": {errorOf(f.Enroll(f.Context(), f.Caller, wire.EnrollRequest{Subject: subject, Digits: new(9)}))},
 
-		"issuer and account are together too long": {errorOf(f.Enroll(f.ctx, wire.EnrollRequest{Subject: subject, Issuer: long, Account: long}))},
+		"issuer and account are together too long": {errorOf(f.Enroll(f.Context(), f.Caller, wire.EnrollRequest{Subject: subject, Issuer: long, Account: long}))},
 	} {
 		for _, err := range errs {
 			says(t, err, want)
 		}
 	}
-	same(f, "round trips", f.store.Trips, 0)
+	fixture.Same(f, "round trips", f.Store.Trips, 0)
 	f.verify("123456", problem.NotIssued)
 }

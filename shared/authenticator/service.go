@@ -12,12 +12,12 @@ import (
 	"crypto/rand"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
-	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
@@ -25,7 +25,7 @@ import (
 type Service struct{ DB *txn.DB }
 
 // Enroll makes an authenticator that stays inactive until Confirm.
-func (s Service) Enroll(ctx context.Context, request wire.EnrollRequest) (wire.Enrollment, error) {
+func (s Service) Enroll(ctx context.Context, caller apikey.Caller, request wire.EnrollRequest) (wire.Enrollment, error) {
 	d, err := parseEnroll(&request)
 	if err != nil {
 		return wire.Enrollment{}, err
@@ -36,30 +36,30 @@ func (s Service) Enroll(ctx context.Context, request wire.EnrollRequest) (wire.E
 	if err != nil {
 		return wire.Enrollment{}, err
 	}
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Enrollment, error) {
+	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Enrollment, error) {
 		lapses, err := r.enroll(d, now)
 		return wire.Enrollment{ID: d.ID, Secret: d.secretText(), URI: uri, QRPNG: qr, ExpiresAt: lapses}, err
 	})
 }
 
 // Confirm activates an enrolment, and spends the code that proves it.
-func (s Service) Confirm(ctx context.Context, request wire.ConfirmRequest) (wire.Empty, error) {
-	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID), required("value", request.Value)); err != nil {
+func (s Service) Confirm(ctx context.Context, caller apikey.Caller, request wire.ConfirmRequest) (wire.Empty, error) {
+	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID), field.Required("value", request.Value)); err != nil {
 		return wire.Empty{}, err
 	}
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
+	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.confirm(request.ID, field.Code(request.Value), now)
 	})
 }
 
 // Import adds an authenticator from another product, active at once.
-func (s Service) Import(ctx context.Context, request wire.ImportAuthenticatorRequest) (wire.AuthenticatorImported, error) {
+func (s Service) Import(ctx context.Context, caller apikey.Caller, request wire.ImportAuthenticatorRequest) (wire.AuthenticatorImported, error) {
 	d, err := parseImport(&request)
 	if err != nil {
 		return wire.AuthenticatorImported{}, err
 	}
 	d.ID = newID()
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.AuthenticatorImported, error) {
+	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.AuthenticatorImported, error) {
 		return wire.AuthenticatorImported{ID: d.ID}, r.add(d, now)
 	})
 }
@@ -73,47 +73,56 @@ func CheckImport(request wire.ImportAuthenticatorRequest) error {
 
 // Verify checks a code against the active authenticators and the recovery
 // codes, and spends it.
-func (s Service) Verify(ctx context.Context, request wire.VerifyAuthenticatorRequest) (wire.AuthenticatorVerified, error) {
-	if err := cmp.Or(field.ID("subject", &request.Subject), required("value", request.Value)); err != nil {
+func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.VerifyAuthenticatorRequest) (wire.AuthenticatorVerified, error) {
+	if err := cmp.Or(field.ID("subject", &request.Subject), field.Required("value", request.Value)); err != nil {
 		return wire.AuthenticatorVerified{}, err
 	}
 	repeatable := idempotency.Request{Fields: request, Lifetime: idempotency.VerifyLifetime}
-	return change(ctx, s.DB, request.Subject, repeatable, func(r *record, now time.Time) (wire.AuthenticatorVerified, error) {
-		return r.verify(field.Code(request.Value), now)
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.AuthenticatorVerified, error) {
+		return Spend(tx, request.Subject, request.Value)
+	})
+}
+
+// Spend is Verify as a step, for a subject that has been validated. If it refuses,
+// the transaction must end with that error, and then commits nothing but the count
+// of a wrong guess.
+func Spend(tx *txn.Tx, subject, value string) (wire.AuthenticatorVerified, error) {
+	return apply(tx, subject, func(r *record, now time.Time) (wire.AuthenticatorVerified, error) {
+		return r.verify(field.Code(value), now)
 	})
 }
 
 // Resync finds an authenticator's clock or counter from two codes in a row.
-func (s Service) Resync(ctx context.Context, request wire.ResyncRequest) (wire.Empty, error) {
+func (s Service) Resync(ctx context.Context, caller apikey.Caller, request wire.ResyncRequest) (wire.Empty, error) {
 	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID)); err != nil {
 		return wire.Empty{}, err
 	}
 	if len(request.Values) != 2 || request.Values[0] == "" || request.Values[1] == "" {
 		return wire.Empty{}, problem.Invalid("values", "must be two codes in a row")
 	}
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
+	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.resync(request.ID, field.Code(request.Values[0]), field.Code(request.Values[1]), now)
 	})
 }
 
 // RecoveryCodes replaces the subject's recovery codes with a new set.
-func (s Service) RecoveryCodes(ctx context.Context, request wire.SubjectRequest) (wire.RecoveryCodes, error) {
+func (s Service) RecoveryCodes(ctx context.Context, caller apikey.Caller, request wire.SubjectRequest) (wire.RecoveryCodes, error) {
 	if err := field.ID("subject", &request.Subject); err != nil {
 		return wire.RecoveryCodes{}, err
 	}
 	set, codes := newRecoverySet()
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.RecoveryCodes, error) {
+	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.RecoveryCodes, error) {
 		r.Recovery = set
 		return wire.RecoveryCodes{Codes: codes}, nil
 	})
 }
 
 // List describes the subject's authenticators, without secrets.
-func (s Service) List(ctx context.Context, request wire.SubjectRequest) (wire.AuthenticatorList, error) {
+func (s Service) List(ctx context.Context, caller apikey.Caller, request wire.SubjectRequest) (wire.AuthenticatorList, error) {
 	if err := field.ID("subject", &request.Subject); err != nil {
 		return wire.AuthenticatorList{}, err
 	}
-	return idempotency.Run(ctx, s.DB, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.AuthenticatorList, error) {
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.AuthenticatorList, error) {
 		var r record
 		_, err := tx.Get(keyOf(request.Subject), &r)
 		return r.list(tx.Now()), err
@@ -121,57 +130,51 @@ func (s Service) List(ctx context.Context, request wire.SubjectRequest) (wire.Au
 }
 
 // Remove removes an authenticator, and with the last one the recovery codes.
-func (s Service) Remove(ctx context.Context, request wire.RemoveAuthenticatorRequest) (wire.Empty, error) {
+func (s Service) Remove(ctx context.Context, caller apikey.Caller, request wire.RemoveAuthenticatorRequest) (wire.Empty, error) {
 	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID)); err != nil {
 		return wire.Empty{}, err
 	}
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.Empty, error) {
+	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.remove(request.ID)
 	})
 }
 
-// Unlock lifts a lock and clears the count of wrong guesses.
-func (s Service) Unlock(ctx context.Context, request wire.UnlockRequest) (wire.Empty, error) {
-	if err := field.ID("subject", &request.Subject); err != nil {
-		return wire.Empty{}, err
-	}
-	if request.Purpose != nil {
-		return wire.Empty{}, problem.Invalid("purpose", "is for tokens only")
-	}
-	return change(ctx, s.DB, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.Empty, error) {
+// Unlock is the step that lifts a lock and clears the count of wrong guesses.
+func Unlock(tx *txn.Tx, subject string) error {
+	_, err := apply(tx, subject, func(r *record, _ time.Time) (wire.Empty, error) {
 		r.Lockout = lockout.State{}
 		return wire.Empty{}, nil
 	})
+	return err
 }
 
-// change applies a rule to a subject's record. It commits the record if the rule
-// succeeds or counts a wrong guess, and only then does the caller hear which.
-func change[A any](ctx context.Context, db *txn.DB, subject string, request idempotency.Request, rule func(*record, time.Time) (A, error)) (A, error) {
+// change is a transaction whose only step is apply.
+func change[A any](ctx context.Context, db *txn.DB, caller apikey.Caller, subject string, request idempotency.Request, rule func(*record, time.Time) (A, error)) (A, error) {
+	return idempotency.Run(ctx, db, caller.Idempotency, request, func(tx *txn.Tx) (A, error) { return apply(tx, subject, rule) })
+}
+
+// apply runs a rule on a subject's record. It writes the record if the rule
+// succeeds or counts a wrong guess.
+func apply[A any](tx *txn.Tx, subject string, rule func(*record, time.Time) (A, error)) (A, error) {
+	var (
+		r    record
+		none A
+	)
 	key := keyOf(subject)
-	return idempotency.Run(ctx, db, request, func(tx *txn.Tx) (A, error) {
-		var (
-			r    record
-			none A
-		)
-		if _, err := tx.Get(key, &r); err != nil {
-			return none, err
-		}
-		now := tx.Now()
-		answer, err := rule(&r, now)
-		if err == nil {
-			tx.Put(key, r, r.schedule(now))
-			return answer, nil
-		}
-		if wrong, counted := countedGuess(err); counted {
-			tx.Put(key, r, r.schedule(now))
-			return none, tx.Refuse(wrong)
-		}
+	if _, err := tx.Get(key, &r); err != nil {
 		return none, err
-	})
-}
-
-func keyOf(subject string) store.Key {
-	return store.Key{Partition: "auth#" + store.Digest(subject), Sort: "authenticators"}
+	}
+	now := tx.Now()
+	answer, err := rule(&r, now)
+	if err == nil {
+		tx.Put(key, r, r.schedule(now))
+		return answer, nil
+	}
+	if wrong, counted := countedGuess(err); counted {
+		tx.Put(key, r, r.schedule(now))
+		return none, tx.Refuse(wrong, key)
+	}
+	return none, err
 }
 
 func newID() string { return "auth_" + rand.Text() }

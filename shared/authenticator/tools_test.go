@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-func (f fixture) output(program string, arguments ...string) string {
+func (f world) output(program string, arguments ...string) string {
 	f.Helper()
-	output, err := exec.CommandContext(f.ctx, testenv.Program(f, program), arguments...).Output()
+	output, err := exec.CommandContext(f.Context(), testenv.Program(f, program), arguments...).Output()
 	if err != nil {
 		f.Fatalf("%s %q: %v", program, arguments, err)
 	}
@@ -30,10 +31,10 @@ func TestCodesFromOathtool(t *testing.T) {
 			e := f.enroll(wire.EnrollRequest{Algorithm: &algorithm, Digits: &digits, Period: &seconds}, accepted)
 			code := func() string {
 				return f.output("oathtool", "--totp="+algorithm, fmt.Sprint("--digits=", digits),
-					fmt.Sprint("--time-step-size=", seconds), fmt.Sprint("--now=@", f.now.Unix()), "--base32", e.Secret)
+					fmt.Sprint("--time-step-size=", seconds), fmt.Sprint("--now=@", f.Now.Unix()), "--base32", e.Secret)
 			}
 			f.confirm(e.ID, code(), accepted)
-			f.wait(10_000 * day)
+			f.Wait(10_000 * day)
 			f.verify(code(), accepted)
 		}
 	}
@@ -57,9 +58,9 @@ func TestZbarimgReadsTheQRCode(t *testing.T) {
 	} {
 		e := f.enroll(request, accepted)
 		png, err := base64.StdEncoding.DecodeString(e.QRPNG)
-		f.expect(err, accepted)
+		f.Expect(err, accepted)
 		file := filepath.Join(t.TempDir(), "qr.png")
-		f.expect(os.WriteFile(file, png, 0o600), accepted)
-		same(f, "the QR code's text", f.output("zbarimg", "--quiet", "--raw", "--nodbus", "-Sdisable", "-Sqrcode.enable", file), e.URI)
+		f.Expect(os.WriteFile(file, png, 0o600), accepted)
+		fixture.Same(f, "the QR code's text", f.output("zbarimg", "--quiet", "--raw", "--nodbus", "-Sdisable", "-Sqrcode.enable", file), e.URI)
 	}
 }

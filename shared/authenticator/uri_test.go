@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/pquerna/otp"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -25,14 +26,14 @@ func TestNamesSurviveTheURI(t *testing.T) {
 		{"a:b", "a:b:c", ":a%3Ab%3Ac", "a%3Ab"},
 	} {
 		e := f.enroll(wire.EnrollRequest{Issuer: &c.issuer, Account: &c.account}, accepted)
-		same(f, "URI", e.URI, "otpauth://totp/"+c.label+"?secret="+e.Secret+"&issuer="+c.parameter+"&algorithm=SHA1&digits=6&period=30")
+		fixture.Same(f, "URI", e.URI, "otpauth://totp/"+c.label+"?secret="+e.Secret+"&issuer="+c.parameter+"&algorithm=SHA1&digits=6&period=30")
 
 		ours, err := parseURI(e.URI)
-		f.expect(err, accepted)
-		same(f, "names", [2]string{ours.Issuer, ours.Account}, [2]string{c.issuer, c.account})
+		f.Expect(err, accepted)
+		fixture.Same(f, "names", [2]string{ours.Issuer, ours.Account}, [2]string{c.issuer, c.account})
 		theirs, err := otp.NewKeyFromURL(e.URI)
-		f.expect(err, accepted)
-		same(f, "names as the otp package reads them", [2]string{theirs.Issuer(), theirs.AccountName()}, [2]string{c.issuer, c.account})
+		f.Expect(err, accepted)
+		fixture.Same(f, "names as the otp package reads them", [2]string{theirs.Issuer(), theirs.AccountName()}, [2]string{c.issuer, c.account})
 	}
 }
 

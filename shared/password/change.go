@@ -1,4 +1,4 @@
-package passwordsync
+package password
 
 import (
 	"cmp"
@@ -7,133 +7,147 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/field"
-	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
-	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-const (
-	adminOperator = "admin"
-	userOperator  = "user"
-)
-
-// Reset sets a password without the old one, for the API key named by.
-func (s *Service) Reset(ctx context.Context, by string, request wire.ResetRequest) (wire.Changed, error) {
-	operator, err := field.OptionalID("operator", request.Operator, adminOperator)
-	err = cmp.Or(field.ID("userId", &request.UserID), required("newPassword", request.NewPassword), field.Version("ifVersion", request.IfVersion), err)
+// Reset sets a password without the old one.
+func (s *Service) Reset(ctx context.Context, caller apikey.Caller, request wire.ResetRequest) (wire.Changed, error) {
+	operator, err := field.OptionalID("operator", request.Operator, wire.DefaultOperator)
+	err = cmp.Or(field.ID("userId", &request.UserID), field.Required("newPassword", request.NewPassword), field.Version("ifVersion", request.IfVersion), err)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	next := s.plaintext(request.NewPassword)
+	update := Update{
+		UserID: request.UserID, Password: s.Plaintext(request.NewPassword), IfVersion: request.IfVersion, Targets: request.Targets,
+		Origin: record.Origin{Operator: operator, Key: caller.Name},
+	}
 	request.NewPassword, request.Operator = "", &operator
-	return s.runChange(ctx, idempotency.Request{Fields: request, Secrets: secrets{next}}, func(ctx context.Context, u *unit) (wire.Changed, error) {
-		usr, err := u.user(request.UserID)
-		if err != nil {
-			return wire.Changed{}, err
-		}
-		if err := usr.checkVersion(request.IfVersion); err != nil {
-			return wire.Changed{}, err
-		}
-		created, before := !usr.Exists(), usr.targets()
-		if err := usr.chooseTargets(request.Targets); err != nil {
-			return wire.Changed{}, err
-		}
-		if err := s.checkNew(usr, next); err != nil {
-			return wire.Changed{}, err
-		}
-		changed, err := s.setPassword(ctx, u, usr, next, password.Origin{Operator: operator, Key: by})
-		changed.Created = created
-		for _, config := range before {
-			if !slices.Contains(usr.Targets, config.ID) {
-				changed.RemovedTargets = append(changed.RemovedTargets, config.Name)
-			}
-		}
-		return changed, err
-	})
+	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{update.Password}}
+	return s.runChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) { return s.Set(ctx, tx, update) })
 }
 
-// Change sets a password for someone who knows the old one.
-func (s *Service) Change(ctx context.Context, by string, request wire.ChangeRequest) (wire.Changed, error) {
-	err := cmp.Or(field.ID("userId", &request.UserID), password.CheckGuess("oldPassword", request.OldPassword),
-		required("newPassword", request.NewPassword), field.Version("ifVersion", request.IfVersion))
+// Update is a new password for a user, whose ID has been validated.
+type Update struct {
+	UserID   string
+	Password *Plaintext
+	// IfVersion and Targets are as in wire.ResetRequest.
+	IfVersion *int64
+	Targets   []string
+	Origin    record.Origin
+}
+
+// Set is Reset as a step, for a transaction that Run has started. Its refusals
+// commit nothing, so call it before any step that judges a guess.
+func (s *Service) Set(ctx context.Context, tx *txn.Tx, update Update) (wire.Changed, error) {
+	user, err := record.Load(tx, update.UserID)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	guess, next := s.plaintext(request.OldPassword), s.plaintext(request.NewPassword)
-	request.OldPassword, request.NewPassword = "", ""
-	return s.runChange(ctx, idempotency.Request{Fields: request, Secrets: secrets{guess, next}}, func(ctx context.Context, u *unit) (wire.Changed, error) {
-		guesses, err := u.unlockedGuesses(request.UserID)
-		if err != nil {
-			return wire.Changed{}, err
-		}
-		usr, err := u.user(request.UserID)
-		if err != nil {
-			return wire.Changed{}, err
-		}
-		// These refusals commit nothing, so they must not depend on the guess.
-		if err := cmp.Or(usr.checkVersion(request.IfVersion), s.checkNew(usr, next)); err != nil {
-			return wire.Changed{}, err
-		}
-		if err := u.judge(ctx, usr.id, guesses, guess, &usr.Record); err != nil {
-			return wire.Changed{}, err
-		}
-		return s.setPassword(ctx, u, usr, next, password.Origin{Operator: userOperator, Key: by})
-	})
-}
-
-// Disable resets a password to a random one that nobody learns.
-func (s *Service) Disable(ctx context.Context, by string, request wire.DisableRequest) (wire.Changed, error) {
-	operator, err := field.OptionalID("operator", request.Operator, adminOperator)
-	if err := cmp.Or(field.ID("userId", &request.UserID), err); err != nil {
+	if err := user.CheckVersion(update.IfVersion); err != nil {
 		return wire.Changed{}, err
 	}
-	request.Operator = &operator
-	next := s.plaintext(rand.Text() + rand.Text())
-	return s.runChange(ctx, idempotency.Request{Fields: request}, func(ctx context.Context, u *unit) (wire.Changed, error) {
-		usr, err := u.existingUser(request.UserID)
-		if err != nil {
-			return wire.Changed{}, err
-		}
-		return s.setPassword(ctx, u, usr, next, password.Origin{Operator: operator, Key: by})
-	})
-}
-
-func (s *Service) runChange(ctx context.Context, request idempotency.Request, decide func(context.Context, *unit) (wire.Changed, error)) (wire.Changed, error) {
-	began := time.Now()
-	answer, err := runAdmitted(ctx, s, request, decide)
-	if err == nil {
-		s.Metrics.Stage(metrics.Trigger, time.Since(began))
+	created, before := !user.Exists(), user.TargetConfigs()
+	if err := user.ChooseTargets(update.Targets); err != nil {
+		return wire.Changed{}, err
 	}
-	return answer, err
+	if err := s.checkNew(user, update.Password); err != nil {
+		return wire.Changed{}, err
+	}
+	changed, err := s.replace(ctx, tx, user, update.Password, update.Origin)
+	changed.Created = created
+	for _, config := range before {
+		if !slices.Contains(user.Targets, config.ID) {
+			changed.RemovedTargets = append(changed.RemovedTargets, config.Name)
+		}
+	}
+	return changed, err
 }
 
-func (s *Service) checkNew(usr *user, next *plaintext) error {
-	return cmp.Or(password.CheckPolicy(next.text, s.Settings.MinPasswordLength), next.fits(usr.targets()))
+func (s *Service) checkNew(user *record.User, next *Plaintext) error {
+	return cmp.Or(s.Policy.check(next.text), next.fits(user.TargetConfigs()))
 }
 
-func (s *Service) setPassword(ctx context.Context, u *unit, usr *user, next *plaintext, origin password.Origin) (wire.Changed, error) {
+// replace hashes the password for this node and for each target, lifts the lock
+// and starts the delivery.
+func (s *Service) replace(ctx context.Context, tx *txn.Tx, user *record.User, next *Plaintext, origin record.Origin) (wire.Changed, error) {
 	hash, err := next.hash(ctx)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	verifiers, err := next.verifiers(usr.targets())
+	targets := user.TargetConfigs()
+	verifiers, err := next.verifiers(targets)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	task, err := s.trigger(u, usr, usr.Next(u.Now(), hash, origin), deliveriesTo(usr.targets()), verifiers, synctask.Order{})
+	if err := Unlock(tx, user.ID); err != nil {
+		return wire.Changed{}, err
+	}
+	started, err := s.Delivery.Start(tx, user, user.Next(tx.Now(), hash, origin), targets, verifiers)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	return wire.Changed{Version: task.Version, Task: task.View()}, nil
+	return wire.Changed{Version: started.Version, Task: started.View()}, nil
 }
 
-func required(name, value string) error {
-	if value == "" {
-		return problem.Invalid(name, "is required")
+// Change sets a password for someone who knows the old one.
+func (s *Service) Change(ctx context.Context, caller apikey.Caller, request wire.ChangeRequest) (wire.Changed, error) {
+	err := cmp.Or(field.ID("userId", &request.UserID), checkGuess("oldPassword", request.OldPassword),
+		field.Required("newPassword", request.NewPassword), field.Version("ifVersion", request.IfVersion))
+	if err != nil {
+		return wire.Changed{}, err
 	}
-	return nil
+	guess, next := s.Plaintext(request.OldPassword), s.Plaintext(request.NewPassword)
+	request.OldPassword, request.NewPassword = "", ""
+	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{guess, next}}
+	return s.runChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
+		login, err := beginLogin(tx, request.UserID)
+		if err != nil {
+			return wire.Changed{}, err
+		}
+		user, err := record.Load(tx, request.UserID)
+		if err != nil {
+			return wire.Changed{}, err
+		}
+		// These refusals commit nothing, so they must not depend on the guess.
+		if err := cmp.Or(user.CheckVersion(request.IfVersion), s.checkNew(user, next)); err != nil {
+			return wire.Changed{}, err
+		}
+		if err := login.check(ctx, caller.Idempotency, guess, &user.Record); err != nil {
+			return wire.Changed{}, err
+		}
+		return s.replace(ctx, tx, user, next, record.Origin{Operator: wire.SelfOperator, Key: caller.Name})
+	})
+}
+
+// Disable resets a password to a random one that nobody learns.
+func (s *Service) Disable(ctx context.Context, caller apikey.Caller, request wire.DisableRequest) (wire.Changed, error) {
+	operator, err := field.OptionalID("operator", request.Operator, wire.DefaultOperator)
+	if err := cmp.Or(field.ID("userId", &request.UserID), err); err != nil {
+		return wire.Changed{}, err
+	}
+	request.Operator = &operator
+	next := s.Plaintext(rand.Text() + rand.Text())
+	return s.runChange(ctx, caller, idempotency.Request{Fields: request}, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
+		user, err := record.LoadExisting(tx, request.UserID)
+		if err != nil {
+			return wire.Changed{}, err
+		}
+		return s.replace(ctx, tx, user, next, record.Origin{Operator: operator, Key: caller.Name})
+	})
+}
+
+// runChange is Run, timed as the first stage of a sync.
+func (s *Service) runChange(ctx context.Context, caller apikey.Caller, request idempotency.Request, decide func(context.Context, *txn.Tx) (wire.Changed, error)) (wire.Changed, error) {
+	began := time.Now()
+	answer, err := Run(ctx, s, caller.Idempotency, request, decide)
+	if err == nil {
+		s.Delivery.Metrics.Stage(metrics.Trigger, time.Since(began))
+	}
+	return answer, err
 }

@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"testing"
@@ -6,12 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-func onEachKindOfAccount(t *testing.T, test func(t *testing.T, n *node, a *account)) {
-	for name, add := range map[string]func(*node, string) *account{"versioned": (*node).addCache, "salted": (*node).addDirectory} {
+func onEachKindOfAccount(t *testing.T, test func(t *testing.T, n *node, a *remoteAccount)) {
+	for name, add := range map[string]func(*node, string) *remoteAccount{"versioned": (*node).addCache, "salted": (*node).addDirectory} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, n *node) { test(t, n, add(n, "system")) })
 		})
@@ -20,14 +21,14 @@ func onEachKindOfAccount(t *testing.T, test func(t *testing.T, n *node, a *accou
 
 func (n *node) expectAudit(want wire.AuditState) {
 	n.t.Helper()
-	audit, err := n.Audit(n.t.Context(), n, wire.UserRequest{UserID: user})
+	audit, err := n.Delivery.Audit(n.t.Context(), fixture.Caller, n, wire.UserRequest{UserID: user})
 	if err != nil || audit.Targets[0].State != want {
 		n.t.Fatalf("want %s, got %+v, %v", want, audit, err)
 	}
 }
 
 func TestALostAcknowledgementAndASkippedVersionAreNoConflict(t *testing.T) {
-	onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
+	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 		n.sync("password 1")
 		a.lostReply = errDown
 		v2 := n.reset("password 2")
@@ -45,7 +46,7 @@ func TestALostAcknowledgementAndASkippedVersionAreNoConflict(t *testing.T) {
 }
 
 func TestARetryAfterALostAcknowledgementWritesNothing(t *testing.T) {
-	onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
+	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 		a.lostReply = errDown
 		if task := n.sync("password 1"); task.Retries != 1 || a.writes != 1 {
 			t.Errorf("%d retries, %d writes", task.Retries, a.writes)
@@ -54,21 +55,21 @@ func TestARetryAfterALostAcknowledgementWritesNothing(t *testing.T) {
 }
 
 func TestAPausedWorkerCannotUndoALaterVersion(t *testing.T) {
-	pauses := map[string]func(*account) *func(){
-		"before its read":  func(a *account) *func() { return &a.beforeRead },
-		"before its write": func(a *account) *func() { return &a.beforeWrite },
+	pauses := map[string]func(*remoteAccount) *func(){
+		"before its read":  func(a *remoteAccount) *func() { return &a.beforeRead },
+		"before its write": func(a *remoteAccount) *func() { return &a.beforeWrite },
 	}
 	// The later version has the first one's password, which fools a fence of values alone.
 	for name, hook := range pauses {
 		for _, firstContact := range []bool{false, true} {
 			t.Run(name, func(t *testing.T) {
-				onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
+				onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 					if !firstContact {
 						n.sync("password A")
 					}
-					var latest target.Holding
+					var latest target.Stored
 					*hook(a) = func() {
-						time.Sleep(n.Settings.InFlightTimeout)
+						time.Sleep(n.Delivery.Settings.InFlightTimeout)
 						n.sync("password A")
 						latest = a.held
 					}
@@ -92,7 +93,7 @@ func TestASlowPredecessorThatLandsInBetweenIsReplaced(t *testing.T) {
 		a.fault = errDown
 		n.attempt(n.reset("password 2"))
 		a.fault = nil
-		a.beforeWrite = func() { a.held = target.Holding{Mark: cacheMark("password 2"), Version: 2} }
+		a.beforeWrite = func() { a.held = target.Stored{Mark: cacheMark("password 2"), Version: 2} }
 		if task := n.sync("password 3"); task.Retries != 0 || a.held.Mark != cacheMark("password 3") {
 			t.Errorf("%d retries, and the target holds %+v", task.Retries, a.held)
 		}
@@ -111,7 +112,7 @@ func TestTheVersionRisesEvenWhenTheValueMatches(t *testing.T) {
 }
 
 func TestDriftIsReportedAndOnlyAForceReplacesIt(t *testing.T) {
-	onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
+	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 		a.held.Mark = "from before first contact"
 		n.sync("password 1")
 		older := a.held.Mark
@@ -131,7 +132,7 @@ func TestDriftIsReportedAndOnlyAForceReplacesIt(t *testing.T) {
 }
 
 func TestFirstContactAndForceLookOnlyOnce(t *testing.T) {
-	onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
+	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 		a.beforeWrite = func() { a.held.Mark = "set during first contact" }
 		task := n.expect(n.settle(n.reset("password 1")), "conflict")
 		a.beforeWrite = func() { a.held.Mark = "set during the force" }
@@ -143,9 +144,9 @@ func TestFirstContactAndForceLookOnlyOnce(t *testing.T) {
 }
 
 func TestADeletedUserKeepsItsFences(t *testing.T) {
-	onEachKindOfAccount(t, func(t *testing.T, n *node, a *account) {
+	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 		n.sync("password 1")
-		_, err := n.Delete(t.Context(), wire.UserRequest{UserID: user})
+		_, err := n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		require.NoError(t, err)
 		a.held.Mark = "someone else's"
 		if task := n.expect(n.settle(n.reset("password 2")), "conflict"); task.Version != 2 {
@@ -158,7 +159,7 @@ const importedSSHA = "{SSHA}c2l4dGVlbiBieXRlcyBvZiBoYXNoIGFuZCBzYWx0"
 
 func (n *node) importHash(hash string, targets ...string) {
 	n.t.Helper()
-	_, err := n.Import(n.t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: hash, Targets: targets})
+	_, err := n.Import(n.t.Context(), fixture.Caller, wire.ImportPasswordRequest{UserID: user, Hash: hash, Targets: targets})
 	require.NoError(n.t, err)
 }
 
@@ -195,7 +196,7 @@ func TestADirectoryAddedAfterTheImportIsAFirstContact(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.importHash(importedSSHA)
 		n.addDirectory("later").held.Mark = "from before first contact"
-		changed, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: "password 2", Targets: []string{"later"}})
+		changed, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: "password 2", Targets: []string{"later"}})
 		require.NoError(t, err)
 		n.expect(n.settle(changed.Task), "COMMITTED")
 	})
@@ -206,7 +207,7 @@ func TestAUserImportedAgainMayHoldEitherKnownValue(t *testing.T) {
 		simulate(t, func(t *testing.T, n *node) {
 			directory := n.addDirectory("directory")
 			n.sync("password 1")
-			_, err := n.Delete(t.Context(), wire.UserRequest{UserID: user})
+			_, err := n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 			require.NoError(t, err)
 			if n.importHash(importedSSHA); reloaded {
 				directory.held.Mark = importedSSHA

@@ -1,10 +1,9 @@
-package passwordsync_test
+package password_test
 
 import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,9 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -31,8 +32,8 @@ const user = "ann"
 // helpers act on user, and fail the test on an error.
 type node struct {
 	t *testing.T
-	*passwordsync.Service
-	worker             passwordsync.Worker
+	*password.Service
+	worker             delivery.Worker
 	queue, deadLetters outbox
 	hasher             quickHasher
 	alarms             alarms
@@ -48,11 +49,8 @@ func newNode(t *testing.T) *node {
 	ring, err := keyring.Parse(keyring.Generate())
 	require.NoError(t, err)
 	n := &node{t: t, targets: map[string]target.Target{}}
-	n.Service = &passwordsync.Service{
-		DB: &txn.DB{Store: &memstore.Store{}, Keyring: ring}, Hasher: &n.hasher, Queue: &n.queue,
-		Log: slog.New(slog.DiscardHandler), Metrics: &n.alarms, Settings: passwordsync.DefaultSettings(),
-	}
-	n.worker = passwordsync.Worker{Service: n.Service, Targets: n, DeadLetters: &n.deadLetters}
+	n.Service = fixture.Passwords(&txn.DB{Store: &memstore.Store{}, Keyring: ring}, &n.hasher, &n.queue, &n.alarms)
+	n.worker = delivery.Worker{Service: n.Delivery, Targets: n, DeadLetters: &n.deadLetters}
 	return n
 }
 
@@ -62,26 +60,26 @@ func (n *node) Connect(config target.Config) (target.Target, error) {
 
 func (n *node) reset(password string) wire.Task {
 	n.t.Helper()
-	changed, err := n.Reset(n.t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
+	changed, err := n.Reset(n.t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: password})
 	require.NoError(n.t, err)
 	return changed.Task
 }
 
 func (n *node) login(password string) error {
-	_, err := n.Verify(n.t.Context(), wire.VerifyPasswordRequest{UserID: user, Password: password})
+	_, err := n.Verify(n.t.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: user, Password: password})
 	return err
 }
 
 func (n *node) status() wire.PasswordStatus {
 	n.t.Helper()
-	status, err := n.Status(n.t.Context(), wire.UserRequest{UserID: user})
+	status, err := n.Status(n.t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 	require.NoError(n.t, err)
 	return status
 }
 
 func (n *node) retry(task wire.Task, force bool) wire.Task {
 	n.t.Helper()
-	task, err := n.Retry(n.t.Context(), "test", task.TaskID, wire.RetryRequest{Force: force})
+	task, err := n.Delivery.Retry(n.t.Context(), fixture.Caller, task.TaskID, wire.RetryRequest{Force: force})
 	require.NoError(n.t, err)
 	return task
 }
@@ -106,7 +104,7 @@ func (n *node) settle(task wire.Task) wire.Task {
 // expect checks a task's present status, or its reason if it is FAILED.
 func (n *node) expect(task wire.Task, want string) wire.Task {
 	n.t.Helper()
-	task, err := n.Task(n.t.Context(), task.TaskID, 0)
+	task, err := n.Delivery.Task(n.t.Context(), task.TaskID, 0)
 	require.NoError(n.t, err)
 	if string(task.Status) != want && string(task.Reason) != want {
 		n.t.Fatalf("want %s, got %+v", want, task)

@@ -1,21 +1,29 @@
-package passwordsync
+package password
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/password/record"
-	"github.com/lockstep/lockstep/shared/password/task"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-const receiptLife = 24 * time.Hour
+const (
+	receiptLife  = 24 * time.Hour
+	maxClockLead = 5 * time.Minute
+)
+
+var receipts = kind.Declare("msg", kind.Keep, kind.ByExpiry)
 
 // receipt remembers a message that succeeded.
 type receipt struct {
@@ -32,67 +40,119 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 	if !field.Matches(from.Users, in.UserID) {
 		return none, problem.New(problem.Forbidden, "the users of source %s do not include this one", from.Name)
 	}
-	if err := password.CheckInbound(&in, messageID, s.DB.Now()); err != nil {
+	if err := checkDelta(&in, messageID, s.DB.Now()); err != nil {
 		return none, err
 	}
-	key := store.Key{Partition: "msg#" + store.Digest(from.Name, messageID), Sort: "receipt"}
+	key := receipts.Key(store.Digest(from.Name, messageID), "receipt")
 	fingerprint := store.Digest(in.UserID, in.NewHash)
 
-	return step(ctx, s, func(u *unit) (wire.DeltaApplied, error) {
+	return txn.Run(ctx, s.DB, func(tx *txn.Tx) (wire.DeltaApplied, error) {
 		var earlier receipt
-		if _, err := u.Get(key, &earlier); err != nil {
+		if _, err := tx.Get(key, &earlier); err != nil {
 			return none, err
 		}
-		usr, err := u.user(in.UserID)
+		user, err := record.Load(tx, in.UserID)
 		if err != nil {
 			return none, err
 		}
 		switch {
-		case !u.Now().Before(earlier.ExpiresAt):
-			err = s.apply(u, usr, from.Name, in)
-			expiry := u.Now().Add(receiptLife)
-			u.Put(key, receipt{Fingerprint: fingerprint, ExpiresAt: expiry}, store.Schedule{PurgeAt: expiry})
+		case !tx.Now().Before(earlier.ExpiresAt):
+			err = s.apply(tx, user, from.Name, in)
+			expiry := tx.Now().Add(receiptLife)
+			tx.Put(key, receipt{Fingerprint: fingerprint, ExpiresAt: expiry}, store.Schedule{PurgeAt: expiry})
 		case earlier.Fingerprint != fingerprint:
 			err = problem.New(problem.Diverged, "this webhook-id was used for another change")
 		}
-		if refusal, ok := errors.AsType[*problem.Error](err); ok && refusal.Code == problem.Diverged && from.AllowForce && usr.Exists() {
-			refusal.CurrentDeltaID, refusal.Ancestors = usr.IDs()[0], usr.IDs()[1:]
-			refusal.CurrentVersion = usr.Version
+		if refusal, ok := errors.AsType[*problem.Error](err); ok && refusal.Code == problem.Diverged && from.AllowForce && user.Exists() {
+			refusal.CurrentDeltaID, refusal.Ancestors = user.IDs()[0], user.IDs()[1:]
+			refusal.CurrentVersion = user.Version
 		}
-		superseded := slices.Index(usr.IDs(), in.DeltaID) > 0
-		return wire.DeltaApplied{Status: wire.Committed, Version: usr.Version, Superseded: superseded}, err
+		superseded := slices.Index(user.IDs(), in.DeltaID) > 0
+		return wire.DeltaApplied{Status: wire.Committed, Version: user.Version, Superseded: superseded}, err
 	})
 }
 
-func (s *Service) apply(u *unit, usr *user, source string, in wire.Delta) error {
-	known, err := usr.Has(in)
+func (s *Service) apply(tx *txn.Tx, user *record.User, source string, in wire.Delta) error {
+	known, err := user.Has(in)
 	if err != nil {
 		return err
 	}
 	if known {
-		if usr.NoteVersion(in.Version, u.Now()) {
-			u.saveRecord(usr)
+		if user.NoteVersion(in.Version, tx.Now()) {
+			user.Save(tx)
 		}
 		return nil
 	}
-	change, err := usr.Follow(in, source)
+	change, err := user.Follow(in, source)
 	if err != nil {
 		return err
 	}
-	if !usr.Exists() {
-		usr.FirstHash = *in.OldHash
+	if !user.Exists() {
+		user.FirstHash = *in.OldHash
 	}
-	if err := usr.chooseTargets(nil); err != nil {
+	if err := user.ChooseTargets(nil); err != nil {
 		return err
 	}
 	// Only a webhook can be the source: a directory of the same name is another system.
-	isSource := func(c target.Config) bool { return c.Name == source && c.Settings.Type == wire.TargetWebhook }
-	onward := slices.DeleteFunc(usr.targets(), isSource)
-	if _, err := s.trigger(u, usr, change, deliveriesTo(onward), nil, synctask.Order{}); err != nil {
+	isSource := func(c target.Config) bool { return c.Name == source && c.TakesDeltas() }
+	onward := slices.DeleteFunc(user.TargetConfigs(), isSource)
+	if change.Hash != user.Hash {
+		if err := Unlock(tx, user.ID); err != nil {
+			return err
+		}
+	}
+	if _, err := s.Delivery.Start(tx, user, change, onward, nil); err != nil {
 		return err
 	}
-	if sender, ok := usr.configs.Named(source); ok && isSource(sender) {
-		usr.SentBy(sender.ID)
+	if sender, ok := user.AllTargets.Named(source); ok && isSource(sender) {
+		user.SentBy(sender.ID)
+		user.Save(tx)
+	}
+	return nil
+}
+
+// checkDelta checks the form of a delta from another system, and gives it its
+// message's ID if it has none of its own.
+func checkDelta(in *wire.Delta, messageID string, now time.Time) error {
+	if err := field.DeltaID("webhook-id", messageID); err != nil {
+		return err
+	}
+	if in.DeltaID == "" {
+		in.DeltaID = messageID
+	}
+	if err := field.DeltaID("deltaId", in.DeltaID); err != nil {
+		return err
+	}
+	if err := field.ID("operator", &in.Operator); err != nil {
+		return err
+	}
+	if in.OldHash == nil {
+		return problem.Invalid("oldHash", `is required; it is "" if there was none`)
+	}
+	if *in.OldHash != "" {
+		if err := hash.CheckField("oldHash", *in.OldHash, hash.ValidateStored); err != nil {
+			return err
+		}
+	}
+	if err := hash.CheckField("newHash", in.NewHash, hash.Validate); err != nil {
+		return err
+	}
+	switch {
+	case in.Timestamp <= 0:
+		return problem.Invalid("timestamp", "is required, in Unix seconds")
+	case in.Timestamp > now.Add(maxClockLead).Unix():
+		return problem.Invalid("timestamp", "is over 5 minutes ahead of this node's clock; it is in Unix seconds")
+	case in.Version < 0:
+		return problem.Invalid("version", "must not be negative")
+	case len(in.Ancestors) > record.MaxAncestors:
+		return problem.Invalid("ancestors", "must list at most %d changes", record.MaxAncestors)
+	case slices.Contains(in.Ancestors, in.DeltaID):
+		return problem.Invalid("ancestors", "must not list the delta itself")
+	}
+	for i, id := range in.Ancestors {
+		if err := field.DeltaID(fmt.Sprintf("ancestors[%d]", i), id); err != nil {
+			return err
+		}
 	}
 	return nil
 }

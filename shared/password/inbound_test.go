@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -110,7 +111,7 @@ func TestABadDeltaCreatesNoUser(t *testing.T) {
 			spoil(&delta)
 			n.receive("m1", delta, problem.InvalidRequest)
 		}
-		_, err := n.Status(t.Context(), wire.UserRequest{UserID: user})
+		_, err := n.Status(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		wantCode(t, err, problem.NotFound)
 	})
 }
@@ -118,7 +119,7 @@ func TestABadDeltaCreatesNoUser(t *testing.T) {
 func TestADeltaDoesNotBringBackADeletedUser(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.receive("m1", plain("none", "A"), "")
-		_, err := n.Delete(t.Context(), wire.UserRequest{UserID: user})
+		_, err := n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		require.NoError(t, err)
 		n.receive("m1", plain("none", "A"), "")
 		n.receive("m2", plain("A", "B"), problem.InvalidState)
@@ -143,7 +144,7 @@ func TestNodesThatImportedTheSameHashAgree(t *testing.T) {
 		link := terminal.addPeer("server", server, "terminal")
 		for _, n := range []*node{terminal, server} {
 			for _, want := range []problem.Code{"", problem.Exists} {
-				_, err := n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: sha("imported")})
+				_, err := n.Import(t.Context(), fixture.Caller, wire.ImportPasswordRequest{UserID: user, Hash: sha("imported")})
 				wantCode(t, err, want)
 			}
 		}
@@ -200,7 +201,7 @@ func TestAForceDoesNotLendItsResultsToALaterChange(t *testing.T) {
 
 		var later wire.Task
 		a.DB.Store = &overtaken{Store: a.DB.Store, rival: func() { later = a.reset("a later password") }}
-		_, err := a.Retry(t.Context(), "test", failed.TaskID, wire.RetryRequest{Force: true})
+		_, err := a.Delivery.Retry(t.Context(), fixture.Caller, failed.TaskID, wire.RetryRequest{Force: true})
 		wantCode(t, err, problem.InvalidState)
 		a.expect(a.settle(later), "conflict")
 		if cache.writes != 2 {

@@ -1,145 +1,115 @@
-package passwordsync
+package password
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// cleanGuessesLife keeps an empty lockout record for longer than any request
-// that may have read it as absent.
-const cleanGuessesLife = 24 * time.Hour
-
-// Verify checks a password. An unknown user is treated as a wrong password.
-func (s *Service) Verify(ctx context.Context, request wire.VerifyPasswordRequest) (wire.PasswordVerified, error) {
+// Verify is a login: it checks a password. An unknown user counts as a wrong password.
+func (s *Service) Verify(ctx context.Context, caller apikey.Caller, request wire.VerifyPasswordRequest) (wire.PasswordVerified, error) {
 	var none wire.PasswordVerified
-	if err := cmp.Or(field.ID("userId", &request.UserID), password.CheckGuess("password", request.Password)); err != nil {
+	if err := cmp.Or(field.ID("userId", &request.UserID), checkGuess("password", request.Password)); err != nil {
 		return none, err
 	}
-	guess := s.plaintext(request.Password)
-	once := idempotency.Request{Fields: request.UserID, Secrets: secrets{guess}, Lifetime: idempotency.VerifyLifetime}
-	return runAdmitted(ctx, s, once, func(ctx context.Context, u *unit) (wire.PasswordVerified, error) {
-		guesses, err := u.unlockedGuesses(request.UserID)
+	guess := s.Plaintext(request.Password)
+	repeatable := idempotency.Request{Fields: request.UserID, Secrets: Secrets{guess}, Lifetime: idempotency.VerifyLifetime}
+	return Run(ctx, s, caller.Idempotency, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.PasswordVerified, error) {
+		login, err := beginLogin(tx, request.UserID)
 		if err != nil {
 			return none, err
 		}
-		var record password.Record
-		if _, err := u.Get(recordKey(request.UserID), &record); err != nil {
-			return none, err
-		}
-		if err := u.judge(ctx, request.UserID, guesses, guess, &record); err != nil {
-			return none, err
-		}
-		return wire.PasswordVerified{Valid: true, Version: record.Version}, nil
-	})
-}
-
-// Unlock lifts a user's lock and clears the count of wrong guesses.
-func (s *Service) Unlock(ctx context.Context, request wire.UnlockRequest) (wire.Empty, error) {
-	if err := field.ID("subject", &request.Subject); err != nil {
-		return wire.Empty{}, err
-	}
-	if request.Purpose != nil {
-		return wire.Empty{}, problem.Invalid("purpose", "applies only to the kind token")
-	}
-	return run(ctx, s, idempotency.Request{Fields: request}, func(u *unit) (wire.Empty, error) {
-		return wire.Empty{}, u.clearGuesses(request.Subject)
-	})
-}
-
-// errCostly makes a request give up its ordinary turn, and start again in a costly one.
-var errCostly = errors.New("the user's hash needs a costly turn")
-
-// runAdmitted is run for a request that hashes. It waits for its turn before it
-// reads anything, so the rest of a burst finds the lock and hashes nothing.
-func runAdmitted[A any](ctx context.Context, s *Service, request idempotency.Request, decide func(context.Context, *unit) (A, error)) (A, error) {
-	inTurn := func(costly bool) (answer A, err error) {
-		release, err := s.Hasher.Admit(ctx, costly)
+		current, err := record.Get(tx, request.UserID)
 		if err != nil {
-			return answer, err
+			return none, err
 		}
-		defer release()
-		// A guess that is hashed must be counted, even if its caller hangs up.
-		ctx, cancel := withDeadlineOnly(ctx)
-		defer cancel()
-		return run(ctx, s, request, func(u *unit) (A, error) {
-			u.costlyTurn = costly
-			return decide(ctx, u)
-		})
-	}
-	answer, err := inTurn(false)
-	if errors.Is(err, errCostly) {
-		return inTurn(true)
-	}
-	return answer, err
+		if err := login.check(ctx, caller.Idempotency, guess, &current); err != nil {
+			return none, err
+		}
+		return wire.PasswordVerified{Valid: true, Version: current.Version}, nil
+	})
 }
 
-func withDeadlineOnly(ctx context.Context) (context.Context, context.CancelFunc) {
-	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+// login is one guess at the password of a user who is not locked.
+type login struct {
+	tx      *txn.Tx
+	userID  string
+	lockout lockout.State
+}
+
+// beginLogin reads the lockout, and must come before the read of the password. Every
+// new password rewrites the lockout, so a guess checked against a replaced hash
+// fails to commit.
+func beginLogin(tx *txn.Tx, userID string) (login, error) {
+	state, err := loadLockout(tx, userID)
+	if err != nil {
+		return login{}, err
 	}
-	return context.WithCancel(context.WithoutCancel(ctx))
+	return login{tx: tx, userID: userID, lockout: state}, state.Check(tx.Now())
 }
 
-func guessesKey(userID string) store.Key {
-	return store.Key{Partition: "guess#" + store.Digest(userID), Sort: "lockout"}
-}
-
-// unlockedGuesses must be read before the password record. Every new password
-// rewrites the lockout, so a guess judged by a replaced hash fails to commit.
-func (u *unit) unlockedGuesses(userID string) (lockout.State, error) {
-	var guesses lockout.State
-	if _, err := u.Get(guessesKey(userID), &guesses); err != nil {
-		return guesses, err
-	}
-	return guesses, guesses.Check(u.Now())
-}
-
-// judge writes the lockout for a right guess as for a wrong one. If it did not,
+// check writes the lockout for a right guess as for a wrong one. If it did not,
 // a right guess would escape the limit in a burst, or while writes are failing.
-func (u *unit) judge(ctx context.Context, userID string, guesses lockout.State, guess *plaintext, record *password.Record) error {
-	if !u.costlyTurn && guess.hasher.Costly(record.Hash) {
+func (l login) check(ctx context.Context, key *idempotency.Key, guess *Plaintext, current *record.Record) error {
+	if !guess.costly && guess.hasher.Costly(current.Hash) {
+		guess.costly = true
 		return errCostly
 	}
 	// Under a used key no guess is counted, so the time taken must not depend on it.
-	if err := idempotency.CheckUnused(ctx, u.Tx); err != nil {
+	if err := key.CheckUnused(l.tx); err != nil {
 		return err
 	}
-	ok, err := guess.isPasswordOf(ctx, record)
+	ok, err := guess.isPasswordOf(ctx, current)
 	if err != nil {
 		return err
 	}
 	if ok {
-		return u.clearGuesses(userID)
+		return Unlock(l.tx, l.userID)
 	}
-	left := guesses.Fail(u.Now(), lockout.DefaultMaxAttempts)
-	u.saveGuesses(userID, guesses)
-	return u.Refuse(&problem.Error{Code: problem.Mismatch, Detail: "the user or the password is wrong", AttemptsLeft: &left})
+	left := l.lockout.Fail(l.tx.Now(), lockout.DefaultMaxAttempts)
+	saveLockout(l.tx, l.userID, l.lockout)
+	wrong := &problem.Error{Code: problem.Mismatch, Detail: "the user or the password is wrong", AttemptsLeft: &left}
+	return l.tx.Refuse(wrong, lockoutKey(l.userID))
 }
 
-func (u *unit) clearGuesses(userID string) error {
-	_, err := u.Get(guessesKey(userID), &lockout.State{})
-	u.saveGuesses(userID, lockout.State{})
+// Unlock is the step that lifts a user's lock and clears the count of wrong guesses.
+func Unlock(tx *txn.Tx, userID string) error {
+	_, err := loadLockout(tx, userID)
+	saveLockout(tx, userID, lockout.State{})
 	return err
 }
 
-// rewriteGuesses keeps the count, but makes a guess in progress decide again.
-func (u *unit) rewriteGuesses(userID string) error {
-	var guesses lockout.State
-	_, err := u.Get(guessesKey(userID), &guesses)
-	u.saveGuesses(userID, guesses)
+// restartLogins makes each login in progress start again. It keeps the count.
+func restartLogins(tx *txn.Tx, userID string) error {
+	state, err := loadLockout(tx, userID)
+	saveLockout(tx, userID, state)
 	return err
 }
 
-func (u *unit) saveGuesses(userID string, guesses lockout.State) {
-	u.Put(guessesKey(userID), guesses, store.Schedule{PurgeAt: guesses.PurgeAt(u.Now().Add(cleanGuessesLife))})
+var lockouts = kind.Declare("guess", kind.Keep, kind.ByAccountID)
+
+// emptyLockoutLife keeps an empty lockout record for longer than any request that
+// may have read it as absent.
+const emptyLockoutLife = 24 * time.Hour
+
+func lockoutKey(userID string) store.Key { return lockouts.Key(store.Digest(userID), "lockout") }
+
+func loadLockout(tx *txn.Tx, userID string) (state lockout.State, err error) {
+	_, err = tx.Get(lockoutKey(userID), &state)
+	return state, err
+}
+
+func saveLockout(tx *txn.Tx, userID string, state lockout.State) {
+	tx.Put(lockoutKey(userID), state, store.Schedule{PurgeAt: state.PurgeAt(tx.Now().Add(emptyLockoutLife))})
 }

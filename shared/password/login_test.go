@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"context"
@@ -13,10 +13,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/account"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/hash"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 )
 
 func (n *node) guessWrong(times int) {
@@ -26,8 +28,9 @@ func (n *node) guessWrong(times int) {
 	}
 }
 
-func withKey(t *testing.T, value string) context.Context {
-	return idempotency.WithKey(t.Context(), &idempotency.Key{Owner: "test", Value: value, Route: "route"})
+func (n *node) unlock(caller apikey.Caller) error {
+	_, err := account.Service{DB: n.DB}.Unlock(n.t.Context(), caller, wire.UnlockRequest{Kind: "password", Subject: user})
+	return err
 }
 
 func TestAnUnknownUserIsAnsweredAndLockedLikeAKnownOne(t *testing.T) {
@@ -53,7 +56,7 @@ func TestTimeAnUnlockOrANewPasswordLiftsALock(t *testing.T) {
 			func() { time.Sleep(5 * time.Minute) },
 			func() { n.reset("password 1") },
 			func() {
-				_, err := n.Unlock(t.Context(), wire.UnlockRequest{Subject: user})
+				err := n.unlock(fixture.Caller)
 				require.NoError(t, err)
 			},
 		} {
@@ -81,7 +84,7 @@ func TestAGuessIsJudgedAgainIfTheStateChangesWhileItIsHashed(t *testing.T) {
 func TestOfTwoChangesFromOnePasswordOnlyOneWins(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		change := func(to string) error {
-			_, err := n.Change(t.Context(), "test", wire.ChangeRequest{UserID: user, OldPassword: "password 1", NewPassword: to})
+			_, err := n.Change(t.Context(), fixture.Caller, wire.ChangeRequest{UserID: user, OldPassword: "password 1", NewPassword: to})
 			return err
 		}
 		n.reset("password 1")
@@ -96,15 +99,15 @@ func TestARepeatedChangeHasOneEffect(t *testing.T) {
 		n.addCache("system")
 		n.reset("password 1")
 		request := wire.ChangeRequest{UserID: user, OldPassword: "password 1", NewPassword: "password 2"}
-		first, err := n.Change(withKey(t, "k"), "test", request)
+		first, err := n.Change(t.Context(), fixture.Keyed("k"), request)
 		require.NoError(t, err)
 		for range 6 { // The old password is wrong by now, and must not be counted.
-			if again, err := n.Change(withKey(t, "k"), "test", request); err != nil || again.Task.TaskID != first.Task.TaskID {
+			if again, err := n.Change(t.Context(), fixture.Keyed("k"), request); err != nil || again.Task.TaskID != first.Task.TaskID {
 				t.Fatalf("got %+v, %v", again, err)
 			}
 		}
 		request.NewPassword = "password 3"
-		_, err = n.Change(withKey(t, "k"), "test", request)
+		_, err = n.Change(t.Context(), fixture.Keyed("k"), request)
 		wantCode(t, err, problem.IdempotencyKeyReused)
 		if n.expectPassword("password 2", 2); len(n.queue.messages) != 2 {
 			t.Errorf("sent %v", n.queue.messages)
@@ -116,10 +119,10 @@ func TestAChangeUnderAUsedKeyJudgesNoGuess(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addDirectory("directory")
 		n.reset("password 1")
-		_, err := n.Unlock(withKey(t, "k"), wire.UnlockRequest{Subject: user})
+		err := n.unlock(fixture.Keyed("k"))
 		require.NoError(t, err)
 		change := func(guess string) error {
-			_, err := n.Change(withKey(t, "k"), "test", wire.ChangeRequest{UserID: user, OldPassword: guess, NewPassword: "password 2"})
+			_, err := n.Change(t.Context(), fixture.Keyed("k"), wire.ChangeRequest{UserID: user, OldPassword: guess, NewPassword: "password 2"})
 			return err
 		}
 		wantCode(t, change("password 1"), problem.IdempotencyKeyReused)
@@ -138,7 +141,7 @@ func TestAChangeThatItsTwinOvertakesGetsTheTwinsAnswer(t *testing.T) {
 		n.reset("password 1")
 		change := func() wire.Changed {
 			request := wire.ChangeRequest{UserID: user, OldPassword: "password 1", NewPassword: "password 2", IfVersion: new(int64(1))}
-			changed, err := n.Change(withKey(t, "k"), "test", request)
+			changed, err := n.Change(t.Context(), fixture.Keyed("k"), request)
 			require.NoError(t, err)
 			return changed
 		}
@@ -167,7 +170,7 @@ func TestARefusedResetChangesNothing(t *testing.T) {
 			{wire.ResetRequest{NewPassword: "password 2", Operator: new("a\nb")}, problem.InvalidRequest},
 		} {
 			c.request.UserID = user
-			_, err := n.Reset(t.Context(), "test", c.request)
+			_, err := n.Reset(t.Context(), fixture.Caller, c.request)
 			wantCode(t, err, c.want)
 		}
 		n.expectPassword("password 1", 1)
@@ -178,7 +181,7 @@ func TestDisableReachesTheTargets(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		a := n.addCache("system")
 		n.sync("password 1")
-		changed, err := n.Disable(t.Context(), "helpdesk", wire.DisableRequest{UserID: user, Operator: new("hr")})
+		changed, err := n.Disable(t.Context(), fixture.Named("helpdesk"), wire.DisableRequest{UserID: user, Operator: new("hr")})
 		require.NoError(t, err)
 		n.expect(n.settle(changed.Task), "COMMITTED")
 		wantCode(t, n.login("password 1"), problem.Mismatch)
@@ -196,7 +199,7 @@ func TestAResetSaysWhatItMadeOrRemoved(t *testing.T) {
 			targets []string
 			want    string
 		}{{nil, "true []"}, {nil, "false []"}, {[]string{"b"}, "false [a]"}, {[]string{"a", "b"}, "false []"}, {[]string{}, "false [a b]"}} {
-			changed, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: "password 1", Targets: step.targets})
+			changed, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: "password 1", Targets: step.targets})
 			if require.NoError(t, err); fmt.Sprint(changed.Created, changed.RemovedTargets) != step.want {
 				t.Errorf("%v: got %+v", step.targets, changed)
 			}
@@ -212,9 +215,9 @@ func TestAGuessIsCountedAlthoughItsCallerHangsUp(t *testing.T) {
 			ctx, hangUp := context.WithCancel(t.Context())
 			n.hasher.duringCheck.Store(new(func() { hangUp() }))
 			if i%2 == 0 {
-				_, _ = n.Verify(ctx, wire.VerifyPasswordRequest{UserID: user, Password: "wrong"})
+				_, _ = n.Verify(ctx, fixture.Caller, wire.VerifyPasswordRequest{UserID: user, Password: "wrong"})
 			} else {
-				_, _ = n.Change(ctx, "test", wire.ChangeRequest{UserID: user, OldPassword: "wrong", NewPassword: "password 2"})
+				_, _ = n.Change(ctx, fixture.Caller, wire.ChangeRequest{UserID: user, OldPassword: "wrong", NewPassword: "password 2"})
 			}
 			hangUp()
 		}
@@ -257,13 +260,15 @@ func TestCostlyHashesLeaveTurnsForOrdinaryLogins(t *testing.T) {
 		hasher := &sluggish{Hasher: hash.New()}
 		n.Hasher = hasher
 		n.importHash(sha("ordinary"))
-		_, err := n.Import(t.Context(), "test", wire.ImportPasswordRequest{
+		_, err := n.Import(t.Context(), fixture.Caller, wire.ImportPasswordRequest{
 			UserID: "heavy", Hash: "$argon2id$v=19$m=262144,t=3,p=1$c2l4dGVlbmJ5dGVzYWx0MQ$bOOubx4qc3xIcClj/q9wlzVaQrMeVrUaKKN8BS4vuMk",
 		})
 		require.NoError(t, err)
 		var burst sync.WaitGroup
 		for range 200 {
-			burst.Go(func() { _, _ = n.Verify(t.Context(), wire.VerifyPasswordRequest{UserID: "heavy", Password: "wrong"}) })
+			burst.Go(func() {
+				_, _ = n.Verify(t.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: "heavy", Password: "wrong"})
+			})
 		}
 		synctest.Wait()
 		began := time.Now()

@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"slices"
@@ -8,12 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 func (n *node) force(task wire.Task, targets ...string) (wire.Task, error) {
-	return n.Retry(n.t.Context(), "night-shift", task.TaskID, wire.RetryRequest{Force: true, Targets: targets, IfUpdatedAt: &task.UpdatedAt})
+	return n.Delivery.Retry(n.t.Context(), fixture.Named("night-shift"), task.TaskID, wire.RetryRequest{Force: true, Targets: targets, IfUpdatedAt: &task.UpdatedAt})
 }
 
 func forces(task wire.Task) (found []string) {
@@ -84,7 +85,7 @@ func TestTargetsToForceAreChecked(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		task := n.reset("password 1")
 		for _, request := range []wire.RetryRequest{{Targets: []string{"a"}}, {Force: true, Targets: []string{}}, {Force: true, Targets: make([]string, 17)}} {
-			_, err := n.Retry(t.Context(), "test", task.TaskID, request)
+			_, err := n.Delivery.Retry(t.Context(), fixture.Caller, task.TaskID, request)
 			wantCode(t, err, problem.InvalidRequest)
 		}
 	})

@@ -1,4 +1,4 @@
-package passwordsync
+package password
 
 import (
 	"context"
@@ -12,10 +12,10 @@ import (
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-// plaintext is a password for the length of one request. It remembers what was
-// computed from it, so a decision that runs again repeats no slow work, unless
+// Plaintext is a password for the length of one request. It remembers what was
+// computed from it, so a transaction that runs again repeats no slow work, unless
 // the stored hash or a target's format has changed in between.
-type plaintext struct {
+type Plaintext struct {
 	hasher Hasher
 	text   string
 
@@ -24,21 +24,24 @@ type plaintext struct {
 	verdicts map[string]bool
 	derived  map[string]verifier.Verifier
 	// folded is text in NFKC, once that is needed.
-	folded *plaintext
+	folded *Plaintext
+	// costly is set as errCostly is returned, so it is true once Run has a costly turn.
+	costly bool
 }
 
-func (s *Service) plaintext(text string) *plaintext {
-	return &plaintext{hasher: s.Hasher, text: text, verdicts: map[string]bool{}, derived: map[string]verifier.Verifier{}}
+// Plaintext wraps a password from a request.
+func (s *Service) Plaintext(text string) *Plaintext {
+	return &Plaintext{hasher: s.Hasher, text: text, verdicts: map[string]bool{}, derived: map[string]verifier.Verifier{}}
 }
 
-func (p *plaintext) hash(ctx context.Context) (hash string, err error) {
+func (p *Plaintext) hash(ctx context.Context) (hash string, err error) {
 	if p.slowHash == "" {
 		p.slowHash, err = p.hasher.Hash(ctx, p.text)
 	}
 	return p.slowHash, err
 }
 
-func (p *plaintext) matches(ctx context.Context, hash string) (bool, error) {
+func (p *Plaintext) matches(ctx context.Context, hash string) (bool, error) {
 	ok, known := p.verdicts[hash]
 	if !known {
 		var err error
@@ -52,23 +55,23 @@ func (p *plaintext) matches(ctx context.Context, hash string) (bool, error) {
 
 // isPasswordOf is matches for a login. An imported hash is also tried with the
 // guess in NFKC, which is what some systems hash.
-func (p *plaintext) isPasswordOf(ctx context.Context, record *password.Record) (bool, error) {
-	ok, err := p.matches(ctx, record.Hash)
+func (p *Plaintext) isPasswordOf(ctx context.Context, current *record.Record) (bool, error) {
+	ok, err := p.matches(ctx, current.Hash)
 	folded := norm.NFKC.String(p.text)
 	if ok || err != nil || folded == norm.NFC.String(p.text) {
 		return ok, err
 	}
 	if p.folded == nil {
-		p.folded = &plaintext{hasher: p.hasher, text: folded, verdicts: map[string]bool{}}
+		p.folded = &Plaintext{hasher: p.hasher, text: folded, verdicts: map[string]bool{}}
 	}
-	if !record.Imported {
+	if !current.Imported {
 		return p.folded.matches(ctx, "") // As slow, so that the time shows nothing.
 	}
-	return p.folded.matches(ctx, record.Hash)
+	return p.folded.matches(ctx, current.Hash)
 }
 
 // fits refuses a password that one of the targets cannot hold.
-func (p *plaintext) fits(configs target.Configs) error {
+func (p *Plaintext) fits(configs target.Configs) error {
 	for _, config := range configs {
 		if config.Format() == verifier.Native {
 			continue
@@ -85,7 +88,7 @@ func (p *plaintext) fits(configs target.Configs) error {
 }
 
 // verifiers derives each target's own verifier, by target ID.
-func (p *plaintext) verifiers(configs target.Configs) (map[string]verifier.Verifier, error) {
+func (p *Plaintext) verifiers(configs target.Configs) (map[string]verifier.Verifier, error) {
 	verifiers := map[string]verifier.Verifier{}
 	for _, config := range configs {
 		if config.Format() == verifier.Native {
@@ -103,27 +106,29 @@ func (p *plaintext) verifiers(configs target.Configs) (map[string]verifier.Verif
 	return verifiers, nil
 }
 
-// secrets lets an idempotency record recognise a request's passwords by the slow
+// Secrets lets an idempotency record recognise a request's passwords by the slow
 // hashes that the request computed anyway.
-type secrets []*plaintext
+type Secrets []*Plaintext
 
-func (ps secrets) Witnesses(ctx context.Context) ([]string, error) {
-	witnesses := make([]string, len(ps))
+// Hashes implements idempotency.Secrets.
+func (ps Secrets) Hashes(ctx context.Context) ([]string, error) {
+	hashes := make([]string, len(ps))
 	for i, p := range ps {
 		var err error
-		if witnesses[i], err = p.hash(ctx); err != nil {
+		if hashes[i], err = p.hash(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return witnesses, nil
+	return hashes, nil
 }
 
-func (ps secrets) Match(ctx context.Context, witnesses []string) (bool, error) {
-	if len(witnesses) != len(ps) {
+// Match implements idempotency.Secrets.
+func (ps Secrets) Match(ctx context.Context, hashes []string) (bool, error) {
+	if len(hashes) != len(ps) {
 		return false, nil
 	}
 	for i, p := range ps {
-		if ok, err := p.matches(ctx, witnesses[i]); err != nil || !ok {
+		if ok, err := p.matches(ctx, hashes[i]); err != nil || !ok {
 			return false, err
 		}
 	}

@@ -1,31 +1,29 @@
-// Package passwordsync changes and checks passwords, and carries each change to
-// the user's targets. Service is the trigger, the operator's moves and the
-// sweeper; Worker delivers.
-package passwordsync
+// Package password checks and changes passwords: logins, resets, changes, imports
+// and the deltas that other systems send.
+//
+// Below it, record is what is stored for a user, hash makes and checks hashes, task
+// is the state machine of a sync, and delivery carries each change to the targets.
+package password
 
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"time"
 
-	"github.com/lockstep/lockstep/shared/platform/metrics"
-	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/password/delivery"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// Service holds what every part of the sync needs.
+// Service is the Passwords part of the API.
 type Service struct {
-	DB *txn.DB
-	// Hasher may be nil in a process that never sees a plaintext password.
-	Hasher   Hasher
-	Queue    queue.Sender
-	Log      *slog.Logger
-	Metrics  metrics.Recorder
-	Settings Settings
+	DB       *txn.DB
+	Delivery *delivery.Service
+	// Hasher and Policy may be left out in a process that takes only deltas.
+	Hasher Hasher
+	Policy Policy
 }
 
-// Hasher makes and checks slow hashes. Package passhash has the real one.
+// Hasher makes and checks slow hashes. Package hash has the real one.
 type Hasher interface {
 	// Admit waits for a turn to run a request that hashes, or refuses it.
 	Admit(ctx context.Context, costly bool) (release func(), err error)
@@ -33,37 +31,38 @@ type Hasher interface {
 	Costly(hash string) bool
 	Hash(ctx context.Context, password string) (string, error)
 	// Check costs the same for any guess, and for the empty hash of an unknown
-	// user. The witness is a slow hash of the guess.
-	Check(ctx context.Context, hash, guess string) (ok bool, witness string, err error)
+	// user. It also returns a slow hash of the guess.
+	Check(ctx context.Context, hash, guess string) (ok bool, guessHash string, err error)
 }
 
-// Settings are the operator's choices.
-type Settings struct {
-	// MaxRetries is how many more attempts follow the first.
-	MaxRetries int
-	// RetryDelay is the wait before the first retry.
-	RetryDelay time.Duration
-	// InFlightTimeout is how long a worker has to report on a task.
-	InFlightTimeout   time.Duration
-	MinPasswordLength int
-}
+// errCostly makes a request give up its ordinary turn, and start again in a costly one.
+var errCostly = errors.New("the user's hash needs a costly turn")
 
-// DefaultSettings are those of the contract.
-func DefaultSettings() Settings {
-	return Settings{MaxRetries: 3, RetryDelay: 5 * time.Second, InFlightTimeout: 30 * time.Second, MinPasswordLength: 8}
-}
-
-// Validate names a setting that the sync cannot work with.
-func (s Settings) Validate() error {
-	switch {
-	case s.MaxRetries < 0:
-		return errors.New("max-retries must not be negative")
-	case s.RetryDelay <= 0:
-		return errors.New("retry-delay must be positive")
-	case s.InFlightTimeout <= 0:
-		return errors.New("inflight-timeout must be positive")
-	case s.MinPasswordLength < 1 || s.MinPasswordLength > 256:
-		return errors.New("min-password-length must be from 1 to 256")
+// Run is idempotency.Run for a transaction that hashes a password, as Set does. It
+// waits for a turn at the hasher before it reads anything, so the rest of a burst
+// of guesses finds the lock and hashes nothing.
+func Run[A any](ctx context.Context, s *Service, key *idempotency.Key, request idempotency.Request, decide func(context.Context, *txn.Tx) (A, error)) (A, error) {
+	inTurn := func(costly bool) (answer A, err error) {
+		release, err := s.Hasher.Admit(ctx, costly)
+		if err != nil {
+			return answer, err
+		}
+		defer release()
+		// A guess that is hashed must be counted, even if its caller hangs up.
+		ctx, cancel := withDeadlineOnly(ctx)
+		defer cancel()
+		return idempotency.Run(ctx, s.DB, key, request, func(tx *txn.Tx) (A, error) { return decide(ctx, tx) })
 	}
-	return nil
+	answer, err := inTurn(false)
+	if errors.Is(err, errCostly) {
+		return inTurn(true)
+	}
+	return answer, err
+}
+
+func withDeadlineOnly(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	}
+	return context.WithCancel(context.WithoutCancel(ctx))
 }

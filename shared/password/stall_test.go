@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"context"
@@ -189,7 +189,7 @@ func TestAResultCountsIfTheDeadlinePassesWhileItIsRecorded(t *testing.T) {
 		a, task, db := n.addCache("system"), n.reset("password 1"), &slowLease{Store: n.DB.Store}
 		n.DB.Store = db
 		a.beforeWrite = func() {
-			time.Sleep(n.Settings.InFlightTimeout - time.Second)
+			time.Sleep(n.Delivery.Settings.InFlightTimeout - time.Second)
 			db.stall = func() { time.Sleep(2 * time.Second) }
 		}
 		n.attempt(task)
@@ -200,7 +200,7 @@ func TestAResultCountsIfTheDeadlinePassesWhileItIsRecorded(t *testing.T) {
 func TestAStoppingWorkerGivesUpOnAFrozenStore(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		work := memory.New()
-		n.Queue = work
+		n.Delivery.Queue = work
 		a, db := n.addCache("system"), n.freezable()
 		running, stop := context.WithCancel(t.Context())
 		var stopped time.Time
@@ -211,7 +211,7 @@ func TestAStoppingWorkerGivesUpOnAFrozenStore(t *testing.T) {
 		}
 		n.reset("password 1")
 		n.worker.Consume(running, work)
-		if took := time.Since(stopped); took != n.Settings.InFlightTimeout {
+		if took := time.Since(stopped); took != n.Delivery.Settings.InFlightTimeout {
 			t.Errorf("stopped after %s", took)
 		}
 	})

@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"context"
@@ -24,9 +24,9 @@ func (n *node) addTarget(name string, settings wire.TargetSettings, connection t
 	n.targets[name] = connection
 }
 
-// account is one account on a system that can be read and conditionally written.
-type account struct {
-	held         target.Holding
+// remoteAccount is one account on a system that can be read and conditionally written.
+type remoteAccount struct {
+	held         target.Stored
 	keepsVersion bool
 	writes       int
 	attempts     int
@@ -37,15 +37,15 @@ type account struct {
 }
 
 // addCache adds a target like Redis: unsalted values, and a version beside them.
-func (n *node) addCache(name string) *account {
-	a := &account{keepsVersion: true}
+func (n *node) addCache(name string) *remoteAccount {
+	a := &remoteAccount{keepsVersion: true}
 	n.addTarget(name, wire.TargetSettings{Type: wire.TargetRedis, URL: "redis://lockstep@127.0.0.1:1"}, a)
 	return a
 }
 
 // addDirectory adds a target like LDAP: salted values, and no version.
-func (n *node) addDirectory(name string) *account {
-	a := &account{}
+func (n *node) addDirectory(name string) *remoteAccount {
+	a := &remoteAccount{}
 	n.addTarget(name, wire.TargetSettings{
 		Type: wire.TargetLDAP, URL: "ldap://127.0.0.1:1", BindDN: "cn=lockstep", DNTemplate: "uid={userId},dc=test", HashFormat: string(verifier.LDAPSSHA),
 	}, a)
@@ -54,19 +54,19 @@ func (n *node) addDirectory(name string) *account {
 
 func cacheMark(password string) string { return strings.TrimPrefix(sha(password), "sha256:") }
 
-func (a *account) Deliver(ctx context.Context, delivery target.Delivery) error {
+func (a *remoteAccount) Deliver(ctx context.Context, delivery target.Delivery) error {
 	if a.attempts++; a.fault != nil {
 		return a.fault
 	}
 	return target.Bring(ctx, a, delivery)
 }
 
-func (a *account) Inspect(context.Context, string) (target.Holding, error) {
+func (a *remoteAccount) Inspect(context.Context, string) (target.Stored, error) {
 	once(&a.beforeRead)
 	return a.held, nil
 }
 
-func (a *account) Replace(_ context.Context, _ string, expect target.Holding, next verifier.Verifier, version int64) error {
+func (a *remoteAccount) Replace(_ context.Context, _ string, expect target.Stored, next verifier.Verifier, version int64) error {
 	once(&a.beforeWrite)
 	if a.held != expect {
 		return target.ErrChanged
@@ -78,7 +78,7 @@ func (a *account) Replace(_ context.Context, _ string, expect target.Holding, ne
 	return a.lostReply
 }
 
-func (*account) Check(context.Context) []wire.Finding { return nil }
+func (*remoteAccount) Check(context.Context) []wire.Finding { return nil }
 
 func once(hook *func()) {
 	if act := *hook; act != nil {

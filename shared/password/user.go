@@ -1,147 +1,92 @@
-package passwordsync
+package password
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
+	"cmp"
+	"context"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/password/record"
-	"github.com/lockstep/lockstep/shared/storage/store"
-	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// user is a password record with its delta and the targets that exist.
-type user struct {
-	password.Record
-	id      string
-	delta   password.Delta
-	configs target.Configs
-}
-
-func recordKey(userID string) store.Key {
-	return store.Key{Partition: "pwd#" + store.Digest(userID), Sort: "record"}
-}
-
-func deltaKey(userID string) store.Key {
-	return store.Key{Partition: recordKey(userID).Partition, Sort: "delta"}
-}
-
-// errStaleRead makes a decision start again when its reads straddle a change.
-var errStaleRead = fmt.Errorf("a newer change arrived between two reads: %w", store.ErrConflict)
-
-// user reads a user, who need not exist.
-func (u *unit) user(id string) (*user, error) {
-	keys, err := u.List(recordKey(id).Partition)
-	if err != nil {
-		return nil, err
+// Status returns a user's version, targets, latest task and history.
+func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire.UserRequest) (wire.PasswordStatus, error) {
+	if err := field.ID("userId", &request.UserID); err != nil {
+		return wire.PasswordStatus{}, err
 	}
-	usr := &user{id: id}
-	if slices.Contains(keys, recordKey(id)) {
-		if _, err := u.Get(recordKey(id), &usr.Record); err != nil {
-			return nil, err
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.PasswordStatus, error) {
+		user, err := record.LoadExisting(tx, request.UserID)
+		if err != nil {
+			return wire.PasswordStatus{}, err
 		}
-	} else {
-		var floor versionFloor
-		if _, err := u.Get(floorKey, &floor); err != nil {
-			return nil, err
+		status := wire.PasswordStatus{Version: user.Version}
+		for _, config := range user.TargetConfigs() {
+			status.Targets = append(status.Targets, config.Name)
 		}
-		usr.MinNextVersion = floor.Version
-	}
-	if slices.Contains(keys, deltaKey(id)) {
-		if _, err := u.Get(deltaKey(id), &usr.delta); err != nil {
-			return nil, err
+		for _, e := range user.History {
+			status.History = append(status.History, wire.HistoryEntry{
+				Version: e.Version, DeltaID: e.DeltaID, At: e.At, Operator: e.Operator, TaskID: e.TaskID, Key: e.Key, Source: e.Source,
+			})
 		}
-	}
-	if usr.configs, err = target.Load(u.Tx); err != nil {
-		return nil, err
-	}
-	usr.expectImportedHash() // Release 1 stored its imports without this.
-	return usr, nil
-}
-
-// expectImportedHash takes a hash that was imported in an LDAP scheme for what
-// the user's directories hold, so that a password set there later is a conflict.
-func (usr *user) expectImportedHash() {
-	if !usr.Imported || !strings.HasPrefix(usr.Hash, "{") {
-		return
-	}
-	for _, config := range usr.targets() {
-		if config.Settings.Type == wire.TargetLDAP {
-			usr.Expect(config.ID, usr.Hash)
+		task, err := s.Delivery.Find(tx, user.TaskID)
+		if task != nil {
+			status.Task = new(task.View())
 		}
-	}
-}
-
-// existingUser is user for a route that does not create one.
-func (u *unit) existingUser(id string) (*user, error) {
-	usr, err := u.user(id)
-	if err == nil && !usr.Exists() {
-		return nil, problem.New(problem.NotFound, "no user has this userId")
-	}
-	return usr, err
-}
-
-func (u *unit) saveRecord(usr *user) {
-	maps.DeleteFunc(usr.Fences, func(targetID string, _ password.Fence) bool {
-		_, exists := usr.configs.WithID(targetID)
-		return !exists
+		return status, err
 	})
-	u.Put(recordKey(usr.id), &usr.Record, store.Schedule{})
 }
 
-func (u *unit) saveDelta(usr *user) { u.Put(deltaKey(usr.id), &usr.delta, store.Schedule{}) }
-
-// targets are the user's targets that still exist.
-func (usr *user) targets() target.Configs {
-	var configs target.Configs
-	for _, id := range usr.Targets {
-		if config, ok := usr.configs.WithID(id); ok {
-			configs = append(configs, config)
-		}
+// Import creates a user from a hash made elsewhere. It starts no task.
+func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire.ImportPasswordRequest) (wire.PasswordImported, error) {
+	var none wire.PasswordImported
+	if err := cmp.Or(field.ID("userId", &request.UserID), hash.CheckField("hash", request.Hash, hash.ValidateImport)); err != nil {
+		return none, err
 	}
-	return configs
+	imported := request.Hash
+	var fast Secrets
+	if hash.Fast(imported) {
+		// The fingerprint of a fast hash would itself be a fast hash of the password.
+		fast, request.Hash = Secrets{s.Plaintext(imported)}, ""
+	}
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request, Secrets: fast}, func(tx *txn.Tx) (wire.PasswordImported, error) {
+		user, err := record.Load(tx, request.UserID)
+		if err != nil {
+			return none, err
+		}
+		if user.Exists() {
+			return none, problem.New(problem.Exists, "a user with this userId exists")
+		}
+		if err := user.ChooseTargets(request.Targets); err != nil {
+			return none, err
+		}
+		user.Import(tx, imported, record.Origin{Operator: wire.DefaultOperator, Key: caller.Name})
+		return wire.PasswordImported{Version: user.Version}, Unlock(tx, user.ID)
+	})
 }
 
-// chooseTargets replaces the user's list with the named targets. With no names
-// the list stays, and a new user gets the defaults.
-func (usr *user) chooseTargets(names []string) error {
-	if names == nil && usr.Exists() {
-		return nil
+// Delete erases a user's hashes on this node.
+func (s *Service) Delete(ctx context.Context, caller apikey.Caller, request wire.UserRequest) (wire.Empty, error) {
+	if err := field.ID("userId", &request.UserID); err != nil {
+		return wire.Empty{}, err
 	}
-	if len(names) > target.MaxPerUser {
-		return problem.Invalid("targets", "must list at most %d targets", target.MaxPerUser)
-	}
-	usr.Targets = nil
-	for _, config := range usr.configs {
-		if names == nil && config.Settings.Default && config.Accepts(usr.id) {
-			usr.Targets = append(usr.Targets, config.ID)
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
+		user, err := record.LoadExisting(tx, request.UserID)
+		if err != nil {
+			return wire.Empty{}, err
 		}
-	}
-	for _, name := range names {
-		config, ok := usr.configs.Named(name)
-		switch {
-		case !ok:
-			return problem.Invalid("targets", "names %.64q, which is not a target", name)
-		case !config.Accepts(usr.id):
-			return problem.Invalid("targets", "names %s, whose accounts do not include this user", name)
-		case !slices.Contains(usr.Targets, config.ID):
-			usr.Targets = append(usr.Targets, config.ID)
+		task, err := s.Delivery.Find(tx, user.TaskID)
+		if err != nil {
+			return wire.Empty{}, err
 		}
-	}
-	return nil
-}
-
-// checkVersion is the compare of a compare-and-set. A deleted user counts as none.
-func (usr *user) checkVersion(ifVersion *int64) error {
-	var current int64
-	if usr.Exists() {
-		current = usr.Version
-	}
-	if ifVersion != nil && *ifVersion != current {
-		return problem.New(problem.VersionConflict, "the password is at version %d, not %d", current, *ifVersion)
-	}
-	return nil
+		if task != nil && task.Open {
+			return wire.Empty{}, problem.New(problem.InvalidState, "task %s is open; let it finish, or cancel it", task.ID)
+		}
+		user.Delete(tx)
+		return wire.Empty{}, restartLogins(tx, user.ID)
+	})
 }

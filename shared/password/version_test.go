@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
@@ -85,12 +86,12 @@ func TestANodeLearnsThatItsPeerCountsHigher(t *testing.T) {
 		b := newNode(t)
 		a.addPeer("b", b, "a")
 		load := func(n *node) {
-			_, err := n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: sha("imported")})
+			_, err := n.Import(t.Context(), fixture.Caller, wire.ImportPasswordRequest{UserID: user, Hash: sha("imported")})
 			require.NoError(t, err)
 		}
 		for range 3 {
 			load(b)
-			_, err := b.Delete(t.Context(), wire.UserRequest{UserID: user})
+			_, err := b.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 			require.NoError(t, err)
 		}
 		load(a)

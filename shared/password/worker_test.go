@@ -1,4 +1,4 @@
-package passwordsync_test
+package password_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -105,7 +106,7 @@ func TestTheSweeperFailsStaleTasksAndItsAlarmClearsByItself(t *testing.T) {
 		a := n.addCache("system")
 		a.beforeWrite = func() {
 			time.Sleep(30 * time.Second)
-			require.NoError(t, n.Sweep(t.Context()))
+			require.NoError(t, n.Delivery.Sweep(t.Context()))
 		}
 		a.lostReply = errDown
 		task := n.reset("password 1")
@@ -113,9 +114,9 @@ func TestTheSweeperFailsStaleTasksAndItsAlarmClearsByItself(t *testing.T) {
 		if n.alarms.raised.Load() != 1 || n.alarms.open.Load() != 1 {
 			t.Errorf("%d alarms raised, %d open", n.alarms.raised.Load(), n.alarms.open.Load())
 		}
-		_, err := n.Cancel(t.Context(), "test", task.TaskID)
+		_, err := n.Delivery.Cancel(t.Context(), fixture.Caller, task.TaskID)
 		require.NoError(t, err)
-		require.NoError(t, n.Sweep(t.Context()))
+		require.NoError(t, n.Delivery.Sweep(t.Context()))
 		if n.alarms.open.Load() != 0 {
 			t.Error("the alarm stays after a cancel")
 		}
@@ -130,13 +131,13 @@ func TestTheSweeperSendsALostMessageAgainAndGivesUpAfterADay(t *testing.T) {
 		n.queue.fault = nil
 		for range 60 {
 			time.Sleep(time.Second)
-			require.NoError(t, n.Sweep(t.Context()))
+			require.NoError(t, n.Delivery.Sweep(t.Context()))
 		}
 		if want := slices.Repeat([]queue.Message{{TaskID: task.TaskID}}, 2); !slices.Equal(n.queue.messages, want) {
 			t.Errorf("in the first minute: %v", n.queue.messages)
 		}
 		time.Sleep(24*time.Hour - time.Minute)
-		require.NoError(t, n.Sweep(t.Context()))
+		require.NoError(t, n.Delivery.Sweep(t.Context()))
 		n.expect(task, "undelivered")
 	})
 }
@@ -146,7 +147,7 @@ func TestARestartResumesWhatWasInFlight(t *testing.T) {
 		a := n.addCache("system")
 		task := n.reset("password 1")
 		a.beforeWrite = func() {
-			require.NoError(t, n.Recover(t.Context()))
+			require.NoError(t, n.Delivery.Resume(t.Context()))
 			if wait := n.attempt(task); wait != 0 || len(n.queue.messages) != 2 {
 				t.Errorf("a wait of %s, and the messages %v", wait, n.queue.messages)
 			}
@@ -175,18 +176,18 @@ func TestOperatorsMoveOnlyTasksThatCanMove(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		a := n.addCache("system")
 		task := n.reset("password 1")
-		_, err := n.Retry(t.Context(), "test", task.TaskID, wire.RetryRequest{})
+		_, err := n.Delivery.Retry(t.Context(), fixture.Caller, task.TaskID, wire.RetryRequest{})
 		wantCode(t, err, problem.InvalidState)
-		_, err = n.Delete(t.Context(), wire.UserRequest{UserID: user})
+		_, err = n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		wantCode(t, err, problem.InvalidState)
 		for _, want := range []problem.Code{"", problem.InvalidState} {
-			_, err = n.Cancel(t.Context(), "test", task.TaskID)
+			_, err = n.Delivery.Cancel(t.Context(), fixture.Caller, task.TaskID)
 			wantCode(t, err, want)
 		}
 		if task = n.expect(n.settle(task), "cancelled"); task.Open || a.attempts != 0 {
 			t.Errorf("%d attempts at %+v", a.attempts, task)
 		}
-		_, err = n.Cancel(t.Context(), "test", "no such task")
+		_, err = n.Delivery.Cancel(t.Context(), fixture.Caller, "no such task")
 		wantCode(t, err, problem.NotFound)
 	})
 }
@@ -196,10 +197,10 @@ func TestAWaiterHearsSoonAfterTheTaskSettlesOrAtItsLimit(t *testing.T) {
 		n.addCache("system")
 		task, began := n.reset("password 1"), time.Now()
 		time.AfterFunc(3*time.Second, func() { n.attempt(task) })
-		if got, err := n.Task(t.Context(), task.TaskID, time.Second); err != nil || got.Status != wire.Pending || time.Since(began) != time.Second {
+		if got, err := n.Delivery.Task(t.Context(), task.TaskID, time.Second); err != nil || got.Status != wire.Pending || time.Since(began) != time.Second {
 			t.Errorf("got %s, %v after %s", got.Status, err, time.Since(began))
 		}
-		if got, err := n.Task(t.Context(), task.TaskID, 20*time.Second); err != nil || got.Status != wire.Committed || time.Since(began) > 3250*time.Millisecond {
+		if got, err := n.Delivery.Task(t.Context(), task.TaskID, 20*time.Second); err != nil || got.Status != wire.Committed || time.Since(began) > 3250*time.Millisecond {
 			t.Errorf("got %s, %v after %s", got.Status, err, time.Since(began))
 		}
 	})
@@ -210,7 +211,7 @@ func TestPagesListEachMatchingTaskOnce(t *testing.T) {
 		n.addCache("good")
 		n.addCache("bad").fault = target.Rejected("no")
 		for i := range 30 { // By turns: committed, failed, left pending.
-			changed, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: fmt.Sprint(i), NewPassword: "password 1", Targets: []string{[]string{"good", "bad", "good"}[i%3]}})
+			changed, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: fmt.Sprint(i), NewPassword: "password 1", Targets: []string{[]string{"good", "bad", "good"}[i%3]}})
 			if require.NoError(t, err); i%3 < 2 {
 				n.settle(changed.Task)
 			}
@@ -230,7 +231,7 @@ func TestPagesListEachMatchingTaskOnce(t *testing.T) {
 			var ids []string
 			for filter, more := c.filter, true; more; more = filter.Cursor != "" {
 				filter.Limit = new(4)
-				page, err := n.Tasks(t.Context(), filter)
+				page, err := n.Delivery.Tasks(t.Context(), filter)
 				require.NoError(t, err)
 				for _, task := range page.Tasks {
 					ids = append(ids, task.TaskID)
@@ -241,7 +242,7 @@ func TestPagesListEachMatchingTaskOnce(t *testing.T) {
 				t.Errorf("%+v: %d tasks, %d distinct, want %d", c.filter, len(ids), len(distinct), c.want)
 			}
 		}
-		_, err := n.Tasks(t.Context(), wire.TaskFilter{Cursor: "created.!"})
+		_, err := n.Delivery.Tasks(t.Context(), wire.TaskFilter{Cursor: "created.!"})
 		wantCode(t, err, problem.InvalidRequest)
 	})
 }

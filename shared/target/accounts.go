@@ -14,10 +14,10 @@ const maxRounds = 4
 // Accounts is a system whose passwords can be read and conditionally written.
 type Accounts interface {
 	// Inspect reads an account. One that is missing or off limits is a *Refusal.
-	Inspect(ctx context.Context, userID string) (Holding, error)
+	Inspect(ctx context.Context, userID string) (Stored, error)
 	// Replace stores next, with version if the system keeps one, provided that
 	// the account still holds expect. Otherwise it returns ErrChanged.
-	Replace(ctx context.Context, userID string, expect Holding, next verifier.Verifier, version int64) error
+	Replace(ctx context.Context, userID string, expect Stored, next verifier.Verifier, version int64) error
 }
 
 // The refusals that every type of target words alike.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/contract/field"
@@ -34,6 +35,15 @@ func (c Config) Accepts(userID string) bool {
 // value that is unique to its version keeps a late write out.
 func (c Config) FencedByValue() bool {
 	return c.Settings.Type != wire.TargetWebhook && (c.Settings.Type == wire.TargetLDAP || c.Format().Salted())
+}
+
+// TakesDeltas reports whether the target is sent deltas. It can't be read, so
+// Lockstep remembers the last hash that it took, and it may be a source too.
+func (c Config) TakesDeltas() bool { return c.Settings.Type == wire.TargetWebhook }
+
+// HoldsImported reports whether an imported hash is taken to have come from this target.
+func (c Config) HoldsImported(hash string) bool {
+	return c.Settings.Type == wire.TargetLDAP && strings.HasPrefix(hash, "{")
 }
 
 // Configs is the list of all targets, ordered by name.

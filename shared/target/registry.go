@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -23,7 +24,7 @@ const (
 )
 
 // The list is one record, so that no change is decided on a lagging index.
-var listKey = store.Key{Partition: "target#all", Sort: "list"}
+var listKey = kind.Declare("target", kind.Keep, kind.Impersonal).Key("all", "list")
 
 // Load reads the list of targets.
 func Load(tx *txn.Tx) (Configs, error) {

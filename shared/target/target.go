@@ -20,7 +20,7 @@ type Target interface {
 	Deliver(ctx context.Context, delivery Delivery) error
 	// Inspect reads what the target holds for a user, without a write or a failed
 	// login. It returns errors.ErrUnsupported if the target cannot be read.
-	Inspect(ctx context.Context, userID string) (Holding, error)
+	Inspect(ctx context.Context, userID string) (Stored, error)
 	// Check tests connection, TLS, rights and format, and changes no user.
 	Check(ctx context.Context) []wire.Finding
 }
@@ -49,11 +49,11 @@ type Fence interface {
 	// Admit returns the version to write next to the verifier if held may be
 	// replaced, and a conflict if someone else set it. On first contact and under
 	// force it first records held, which fails if the claim has been lost.
-	Admit(ctx context.Context, held Holding) (version int64, err error)
+	Admit(ctx context.Context, held Stored) (version int64, err error)
 }
 
-// Holding is what a target holds for a user.
-type Holding struct {
+// Stored is what a target holds for a user.
+type Stored struct {
 	// Mark identifies the password: for one of ours, it is Verifier.Mark. It is
 	// empty if the account has none.
 	Mark string

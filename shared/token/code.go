@@ -85,11 +85,11 @@ func (r *record) issueCode(o options, now time.Time) error {
 	return nil
 }
 
-func (r *record) verifyCode(shown verifyRequest, now time.Time) verdict {
+func (r *record) verifyCode(presented Presented, now time.Time) verdict {
 	if locked, ok := errors.AsType[*problem.Error](r.Lockout.Check(now)); ok {
 		return verdict{refusal: locked}
 	}
-	if shown.Rotate {
+	if presented.Rotate {
 		return verdict{refusal: problem.Invalid("rotate", "is for rotating tokens only, and this is a code")}
 	}
 	live := r.Codes.live(now)
@@ -105,9 +105,9 @@ func (r *record) verifyCode(shown verifyRequest, now time.Time) verdict {
 	// Every live code is compared, so the time taken does not tell which matched.
 	// Two may be equal by chance; the answer then names the newer.
 	var matched int64
-	typed := field.Code(shown.Value)
+	typed := field.Code(presented.Value)
 	for _, c := range live {
-		if equal(shown.Context+"\x00"+typed, c.Context+"\x00"+r.Seed.code(c.Version, c.ExpiresAt, c.Digits)) {
+		if equal(presented.Context+"\x00"+typed, c.Context+"\x00"+r.Seed.code(c.Version, c.ExpiresAt, c.Digits)) {
 			matched = c.Version
 		}
 	}

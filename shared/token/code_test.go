@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -12,17 +13,17 @@ import (
 func TestCodeDefaults(t *testing.T) {
 	f := setUp(t)
 	code := f.issue(wire.RefreshRequest{})
-	same(f, "code", code, wire.Token{Value: code.Value, Version: 1, ExpiresAt: start.Add(5 * time.Minute)})
-	same(f, "length", len(code.Value), 6)
-	f.wait(5*time.Minute - time.Millisecond)
+	fixture.Same(f, "code", code, wire.Token{Value: code.Value, Version: 1, ExpiresAt: start.Add(5 * time.Minute)})
+	fixture.Same(f, "length", len(code.Value), 6)
+	f.Wait(5*time.Minute - time.Millisecond)
 	f.verify(code, accepted)
 }
 
 func TestWithoutALiveCodeNothingIsCounted(t *testing.T) {
-	for want, end := range map[problem.Code]func(fixture, wire.Token){
-		problem.Used:    func(f fixture, code wire.Token) { f.verify(code, accepted); f.revoke() },
-		problem.Expired: func(f fixture, _ wire.Token) { f.wait(5 * time.Minute) },
-		problem.Revoked: func(f fixture, _ wire.Token) { f.revoke() },
+	for want, end := range map[problem.Code]func(world, wire.Token){
+		problem.Used:    func(f world, code wire.Token) { f.verify(code, accepted); f.revoke() },
+		problem.Expired: func(f world, _ wire.Token) { f.Wait(5 * time.Minute) },
+		problem.Revoked: func(f world, _ wire.Token) { f.revoke() },
 	} {
 		t.Run(string(want), func(t *testing.T) {
 			f := setUp(t)
@@ -32,7 +33,7 @@ func TestWithoutALiveCodeNothingIsCounted(t *testing.T) {
 			f.verify(code, want)
 			f.verify(wire.Token{Value: wrong}, want)
 			f.issue(aCode())
-			same(f, "attempts left", *f.verify(code, problem.Mismatch).AttemptsLeft, 4)
+			fixture.Same(f, "attempts left", *f.verify(code, problem.Mismatch).AttemptsLeft, 4)
 		})
 	}
 }
@@ -49,9 +50,9 @@ func TestCodeGrace(t *testing.T) {
 	first := f.issue(aCode())
 	second := f.issue(aCode())
 	f.issue(wire.RefreshRequest{GraceSeconds: new(10)})
-	f.wait(5 * time.Second)
+	f.Wait(5 * time.Second)
 	f.issue(aCode()) // A longer grace does not give time back.
-	f.wait(5 * time.Second)
+	f.Wait(5 * time.Second)
 	f.verify(first, problem.Mismatch)
 	f.verify(second, problem.Mismatch)
 
@@ -59,7 +60,7 @@ func TestCodeGrace(t *testing.T) {
 	f.verify(older, accepted)
 	older = f.issue(aCode())
 	f.issue(wire.RefreshRequest{TTLSeconds: new(1), GraceSeconds: new(10)})
-	f.wait(10*time.Second - time.Millisecond)
+	f.Wait(10*time.Second - time.Millisecond)
 	f.verify(older, accepted) // It outlives the newer one.
 }
 
@@ -67,7 +68,7 @@ func TestGraceNeverOutlastsACodesExpiry(t *testing.T) {
 	f := setUp(t)
 	first := f.issue(wire.RefreshRequest{TTLSeconds: new(10), Digits: new(8)})
 	f.issue(aCode())
-	f.wait(10 * time.Second)
+	f.Wait(10 * time.Second)
 	f.verify(first, problem.Mismatch)
 }
 
@@ -81,7 +82,7 @@ func TestContextBindsACodeUnderThePurposesLimits(t *testing.T) {
 	f.verify(large, problem.Mismatch)
 	f.guess(1)
 	answer, _ := f.show(wire.VerifyTokenRequest{Value: small.Value, Context: new("pay 10")}, accepted)
-	same(f, "version", answer.Version, small.Version)
+	fixture.Same(f, "version", answer.Version, small.Version)
 	f.show(wire.VerifyTokenRequest{Value: large.Value, Context: new("pay 900")}, problem.Used)
 }
 
@@ -108,7 +109,7 @@ func TestEqualCodesAreToldApartByContextAndSpentTogether(t *testing.T) {
 			{Version: older, Digits: 6, ExpiresAt: ends, EndsAt: ends},
 			{Version: newer, Digits: 6, ExpiresAt: ends, EndsAt: ends, Context: c.newerContext},
 		}}}
-		shown := verifyRequest{Value: s.code(older, ends, 6)}
+		shown := Presented{Value: s.code(older, ends, 6)}
 		if v := r.verify(shown, start); v.version != c.want {
 			t.Errorf("newer code's context %q: got %+v, want version %d", c.newerContext, v, c.want)
 		}
@@ -128,10 +129,10 @@ func TestLeadingZerosMatterAndSpellingDoesNot(t *testing.T) {
 		}
 	}
 	value := r.current().Value
-	if v := r.verify(verifyRequest{Value: value[2:]}, start); v.refusal == nil {
+	if v := r.verify(Presented{Value: value[2:]}, start); v.refusal == nil {
 		t.Errorf("%s was accepted without its zeros", value)
 	}
-	if v := r.verify(verifyRequest{Value: "\u200e０٠" + value[2:3] + " – " + value[3:] + "\n"}, start); v.refusal != nil {
+	if v := r.verify(Presented{Value: "\u200e０٠" + value[2:3] + " – " + value[3:] + "\n"}, start); v.refusal != nil {
 		t.Errorf("%s as typed: %v", value, v.refusal)
 	}
 }
@@ -140,17 +141,17 @@ func TestALockRevokesCodesAndComesBeforeAnyOtherRefusal(t *testing.T) {
 	f := setUp(t)
 	code := f.issue(aCode())
 	f.guess(4, 3, 2, 1, 0)
-	f.wait(time.Minute)
-	same(f, "wait", f.verify(code, problem.Locked).RetryAfter, 4*time.Minute)
+	f.Wait(time.Minute)
+	fixture.Same(f, "wait", f.verify(code, problem.Locked).RetryAfter, 4*time.Minute)
 	f.revoke()
 	f.issueFails(wire.RefreshRequest{IfVersion: new(int64(9))}, problem.Locked)
 	f.issueFails(aRotating(60, 0), problem.Locked)
 
-	f.wait(4 * time.Minute)
+	f.Wait(4 * time.Minute)
 	f.verify(code, problem.Revoked)
 	f.issue(aCode())
 	f.guess(4, 3, 2, 1, 0)
-	same(f, "second wait", f.issueFails(aCode(), problem.Locked).RetryAfter, 10*time.Minute)
+	fixture.Same(f, "second wait", f.issueFails(aCode(), problem.Locked).RetryAfter, 10*time.Minute)
 }
 
 func TestOnlyASuccessOrAnUnlockClearsTheCount(t *testing.T) {
@@ -176,18 +177,18 @@ func TestPurgeNeverCutsALockoutShort(t *testing.T) {
 	f := setUp(t)
 	f.issue(wire.RefreshRequest{TTLSeconds: new(3600)})
 	f.issue(wire.RefreshRequest{TTLSeconds: new(1), MaxAttempts: new(1)})
-	same(f, "purge", f.stored().Schedule.PurgeAt, start.Add(time.Hour+day))
+	fixture.Same(f, "purge", f.stored().Schedule.PurgeAt, start.Add(time.Hour+day))
 	for range 99 {
 		f.guess(0)
-		same(f, "purge", f.stored().Schedule.PurgeAt, f.now.Add(30*day))
-		f.wait(day)
+		fixture.Same(f, "purge", f.stored().Schedule.PurgeAt, f.Now.Add(30*day))
+		f.Wait(day)
 		f.issue(aCode())
 	}
 	f.guess(0)
 	f.revoke()
-	f.wait(1000 * day)
-	same(f, "purge under an endless lock", f.stored().Schedule.PurgeAt, time.Time{})
-	same(f, "wait", f.issueFails(aCode(), problem.Locked).RetryAfter, 0)
+	f.Wait(1000 * day)
+	fixture.Same(f, "purge under an endless lock", f.stored().Schedule.PurgeAt, time.Time{})
+	fixture.Same(f, "wait", f.issueFails(aCode(), problem.Locked).RetryAfter, 0)
 	f.unlock()
 	f.verify(f.issue(aCode()), accepted)
 }
@@ -196,14 +197,14 @@ func TestSendLimit(t *testing.T) {
 	f := setUp(t)
 	for range 5 {
 		f.issue(aCode())
-		f.wait(time.Minute)
+		f.Wait(time.Minute)
 	}
 	f.revoke()
-	same(f, "wait", f.issueFails(aCode(), problem.RateLimited).RetryAfter, 5*time.Minute)
-	same(f, "wait under a lower limit", f.issueFails(wire.RefreshRequest{MaxRefreshes: new(2)}, problem.RateLimited).RetryAfter, 8*time.Minute)
-	f.wait(5 * time.Minute)
+	fixture.Same(f, "wait", f.issueFails(aCode(), problem.RateLimited).RetryAfter, 5*time.Minute)
+	fixture.Same(f, "wait under a lower limit", f.issueFails(wire.RefreshRequest{MaxRefreshes: new(2)}, problem.RateLimited).RetryAfter, 8*time.Minute)
+	f.Wait(5 * time.Minute)
 	code := f.issue(aCode())
-	same(f, "version", code.Version, 6)
+	fixture.Same(f, "version", code.Version, 6)
 	f.issueFails(aCode(), problem.RateLimited)
 	f.verify(code, accepted)
 	f.issue(wire.RefreshRequest{MaxRefreshes: new(1)})
@@ -214,7 +215,7 @@ func TestAnEleventhLiveCodeEndsTheOldest(t *testing.T) {
 	var issued []wire.Token
 	for range 11 {
 		issued = append(issued, f.issue(wire.RefreshRequest{Digits: new(10), TTLSeconds: new(3600)}))
-		f.wait(3 * time.Minute)
+		f.Wait(3 * time.Minute)
 	}
 	f.verify(issued[0], problem.Mismatch)
 	f.verify(issued[1], accepted)

@@ -1,17 +1,13 @@
 package token
 
 import (
-	"context"
-	"errors"
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
-	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
-	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
@@ -23,39 +19,23 @@ const (
 	accepted problem.Code = ""
 )
 
-var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+var start = fixture.Start
 
-// fixture is a service on simulated time. Its helpers act on subject.
-type fixture struct {
-	*testing.T
+// world is a service on simulated time. Its helpers act on subject.
+type world struct {
+	fixture.World
 	Service
-	ctx   context.Context
-	store *memstore.Watched
-	now   *time.Time
 }
 
-func setUp(t *testing.T) fixture {
-	t.Helper()
-	ring, err := keyring.Parse(keyring.Generate())
-	if err != nil {
-		t.Fatal(err)
-	}
-	f := fixture{T: t, ctx: t.Context(), store: &memstore.Watched{}, now: new(start)}
-	f.DB = &txn.DB{Store: f.store, Keyring: ring, Clock: func() time.Time { return *f.now }}
+func setUp(t *testing.T) world {
+	w := fixture.NewWorld(t)
+	return world{w, Service{DB: w.DB}}
+}
+
+// keyed returns a world whose calls carry an idempotency key.
+func (f world) keyed(key string) world {
+	f.Caller = fixture.Keyed(key)
 	return f
-}
-
-func (f fixture) wait(d time.Duration) { *f.now = f.now.Add(d) }
-
-// keyed returns a fixture whose calls carry an idempotency key.
-func (f fixture) keyed(key string) fixture {
-	f.ctx = idempotency.WithKey(f.Context(), &idempotency.Key{Value: key})
-	return f
-}
-
-// overtake makes rival run between the next call's read and its commit.
-func (f fixture) overtake(rival func()) {
-	f.store.BeforeCommit = func() error { rival(); return nil }
 }
 
 func aCode() wire.RefreshRequest { return wire.RefreshRequest{Digits: new(10)} } // Too long to collide.
@@ -64,44 +44,33 @@ func aRotating(ttl, grace int) wire.RefreshRequest {
 	return wire.RefreshRequest{Kind: new(wire.KindRotating), TTLSeconds: &ttl, GraceSeconds: &grace}
 }
 
-func (f fixture) expect(err error, want problem.Code) problem.Error {
-	f.Helper()
-	if problem.CodeOf(err) != want {
-		f.Fatalf("got %v, want %q", err, want)
-	}
-	if refusal, ok := errors.AsType[*problem.Error](err); ok {
-		return *refusal
-	}
-	return problem.Error{}
-}
-
-func (f fixture) issue(request wire.RefreshRequest) wire.Token {
+func (f world) issue(request wire.RefreshRequest) wire.Token {
 	f.Helper()
 	request.Subject = subject
-	token, err := f.Refresh(f.ctx, request)
-	f.expect(err, accepted)
+	token, err := f.Refresh(f.Context(), f.Caller, request)
+	f.Expect(err, accepted)
 	return token
 }
 
-func (f fixture) issueFails(request wire.RefreshRequest, want problem.Code) problem.Error {
+func (f world) issueFails(request wire.RefreshRequest, want problem.Code) problem.Error {
 	f.Helper()
 	request.Subject = subject
-	_, err := f.Refresh(f.ctx, request)
-	return f.expect(err, want)
+	_, err := f.Refresh(f.Context(), f.Caller, request)
+	return f.Expect(err, want)
 }
 
-func (f fixture) show(request wire.VerifyTokenRequest, want problem.Code) (wire.TokenVerified, problem.Error) {
+func (f world) show(request wire.VerifyTokenRequest, want problem.Code) (wire.TokenVerified, problem.Error) {
 	f.Helper()
 	request.Subject = subject
-	answer, err := f.Verify(f.ctx, request)
+	answer, err := f.Verify(f.Context(), f.Caller, request)
 	if answer.Valid != (err == nil) {
 		f.Fatalf("valid is %v with the error %v", answer.Valid, err)
 	}
-	return answer, f.expect(err, want)
+	return answer, f.Expect(err, want)
 }
 
 // verify also checks that a success names the version of the value shown.
-func (f fixture) verify(token wire.Token, want problem.Code) problem.Error {
+func (f world) verify(token wire.Token, want problem.Code) problem.Error {
 	f.Helper()
 	answer, refusal := f.show(wire.VerifyTokenRequest{Value: token.Value}, want)
 	if want == accepted && answer.Version != token.Version {
@@ -110,7 +79,7 @@ func (f fixture) verify(token wire.Token, want problem.Code) problem.Error {
 	return refusal
 }
 
-func (f fixture) rotate(token wire.Token, want problem.Code) wire.Token {
+func (f world) rotate(token wire.Token, want problem.Code) wire.Token {
 	f.Helper()
 	answer, _ := f.show(wire.VerifyTokenRequest{Value: token.Value, Rotate: true}, want)
 	if want != accepted {
@@ -123,7 +92,7 @@ func (f fixture) rotate(token wire.Token, want problem.Code) wire.Token {
 }
 
 // guess makes one wrong guess for each number of attempts that should be left.
-func (f fixture) guess(attemptsLeft ...int) {
+func (f world) guess(attemptsLeft ...int) {
 	f.Helper()
 	for _, want := range attemptsLeft {
 		if got := *f.verify(wire.Token{Value: wrong}, problem.Mismatch).AttemptsLeft; got != want {
@@ -132,28 +101,21 @@ func (f fixture) guess(attemptsLeft ...int) {
 	}
 }
 
-func (f fixture) revoke() {
+func (f world) revoke() {
 	f.Helper()
-	_, err := f.Revoke(f.ctx, wire.RevokeRequest{Subject: subject, Purpose: new(defaultPurpose)})
-	f.expect(err, accepted)
+	_, err := f.Revoke(f.Context(), f.Caller, wire.RevokeRequest{Subject: subject, Purpose: new(wire.DefaultPurpose)})
+	f.Expect(err, accepted)
 }
 
-func (f fixture) unlock() {
+func (f world) unlock() {
 	f.Helper()
-	_, err := f.Unlock(f.ctx, wire.UnlockRequest{Kind: "token", Subject: subject})
-	f.expect(err, accepted)
+	err := f.Service.DB.Update(f.Context(), func(tx *txn.Tx) error { return Unlock(tx, subject, wire.DefaultPurpose) })
+	f.Expect(err, accepted)
 }
 
-func (f fixture) stored() store.Record {
+func (f world) stored() store.Record {
 	f.Helper()
-	record, err := f.store.Store.Get(f.ctx, name{Subject: subject, Purpose: defaultPurpose}.key())
-	f.expect(err, accepted)
+	record, err := f.Store.Store.Get(f.Context(), name{Subject: subject, Purpose: wire.DefaultPurpose}.key())
+	f.Expect(err, accepted)
 	return record
-}
-
-func same[T comparable](f fixture, what string, got, want T) {
-	f.Helper()
-	if got != want {
-		f.Fatalf("%s: got %v, want %v", what, got, want)
-	}
 }

@@ -51,7 +51,7 @@ func (m *graceModel) act(t *rapid.T) {
 		}
 		m.replaced()
 	case action < 20:
-		if m.record.verify(verifyRequest{Value: m.record.current().Value, Rotate: true}, m.now).next != nil {
+		if m.record.verify(Presented{Value: m.record.current().Value, Rotate: true}, m.now).next != nil {
 			m.replaced()
 		}
 	default:
@@ -64,7 +64,7 @@ func (m *graceModel) check(t *rapid.T) {
 	anyLive := false
 	for i := range m.spans {
 		s := &m.spans[i]
-		live := m.record.verify(verifyRequest{Value: s.value}, m.now).refusal == nil
+		live := m.record.verify(Presented{Value: s.value}, m.now).refusal == nil
 		if live && !m.now.Before(s.atMost) || !live && m.now.Before(s.surely) {
 			t.Fatalf("version %d: live is %v at %v; it should end from %v to %v", i+1, live, m.now, s.surely, s.atMost)
 		}

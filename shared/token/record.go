@@ -6,6 +6,7 @@ import (
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -29,6 +30,16 @@ type record struct {
 	Codes    codes         `json:"codes,omitzero"`
 	Rotating rotating      `json:"rotating,omitzero"`
 	Lockout  lockout.State `json:"lockout,omitzero"`
+}
+
+var tokens = kind.Declare("tok", kind.Edit((*record).restore), kind.ByAccountID)
+
+// restore ends the token's values, since any of them may have been spent, rotated
+// or revoked since the backup. The seed changes too, or a value issued after the
+// backup would become genuine again as the version caught up with it. A lockout stays.
+func (r *record) restore(gap kind.Gap) {
+	r.revoke(gap.RestoreAt)
+	r.Seed = newSeed()
 }
 
 // verdict is the result of a verify.
@@ -108,11 +119,11 @@ func (r *record) hasLiveValue(now time.Time) bool {
 	return !r.Rotating.revoked(r.Version) && now.Before(later(r.ExpiresAt, r.Rotating.ReplacedLiveUntil))
 }
 
-func (r *record) verify(shown verifyRequest, now time.Time) verdict {
+func (r *record) verify(presented Presented, now time.Time) verdict {
 	if r.isCode() {
-		return r.verifyCode(shown, now)
+		return r.verifyCode(presented, now)
 	}
-	return r.verifyRotating(shown, now)
+	return r.verifyRotating(presented, now)
 }
 
 // revoke ends every value and reports whether that changed the record. It does

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	defaultPurpose  = "default"
 	maxContextBytes = 1024
 	maxGraceSeconds = 3600
 )
@@ -27,7 +26,7 @@ func parseName(subject string, purpose *string) (name, error) {
 	if err := field.ID("subject", &subject); err != nil {
 		return name{}, err
 	}
-	checked, err := field.OptionalID("purpose", purpose, defaultPurpose)
+	checked, err := field.OptionalID("purpose", purpose, wire.DefaultPurpose)
 	return name{Subject: subject, Purpose: checked}, err
 }
 
@@ -36,7 +35,7 @@ func (n name) key() store.Key {
 }
 
 // partition holds all of a subject's tokens, so that one read finds them.
-func partition(subject string) string { return "tok#" + store.Digest(subject) }
+func partition(subject string) string { return tokens.Partition(store.Digest(subject)) }
 
 // options are those of a refresh, with every default filled in.
 type options struct {
@@ -119,22 +118,24 @@ func parseContext(context *string) (string, error) {
 	return store.Digest(*context), nil
 }
 
-// verifyRequest is a wire.VerifyTokenRequest that has been checked.
-type verifyRequest struct {
+// Presented is a value that someone has presented, in a form that can be checked.
+// Its JSON identifies the request under an idempotency key.
+type Presented struct {
 	Name    name   `json:"name"`
 	Value   string `json:"value"`
 	Context string `json:"context"`
 	Rotate  bool   `json:"rotate"`
 }
 
-func parseVerify(request wire.VerifyTokenRequest) (verifyRequest, error) {
+// Present validates a request, for Spend.
+func Present(request wire.VerifyTokenRequest) (Presented, error) {
 	n, err := parseName(request.Subject, request.Purpose)
 	if err != nil {
-		return verifyRequest{}, err
+		return Presented{}, err
 	}
 	if request.Value == "" {
-		return verifyRequest{}, problem.Invalid("value", "is required")
+		return Presented{}, problem.Invalid("value", "is required")
 	}
 	context, err := parseContext(request.Context)
-	return verifyRequest{Name: n, Value: request.Value, Context: context, Rotate: request.Rotate}, err
+	return Presented{Name: n, Value: request.Value, Context: context, Rotate: request.Rotate}, err
 }

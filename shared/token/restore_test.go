@@ -6,11 +6,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 )
 
 func TestARestoreRevivesNoValue(t *testing.T) {
-	for _, kind := range []wire.TokenKind{wire.KindCode, wire.KindRotating} {
-		asked := refreshRequest{Options: options{Kind: kind, TTLSeconds: 60, GraceSeconds: 30, Digits: 10, MaxAttempts: 9, MaxRefreshes: 9}}
+	for _, tokenKind := range []wire.TokenKind{wire.KindCode, wire.KindRotating} {
+		asked := refreshRequest{Options: options{Kind: tokenKind, TTLSeconds: 60, GraceSeconds: 30, Digits: 10, MaxAttempts: 9, MaxRefreshes: 9}}
 		issue := func(r *record) string {
 			if err := r.refresh(asked, start); err != nil {
 				t.Fatal(err)
@@ -26,25 +27,25 @@ func TestARestoreRevivesNoValue(t *testing.T) {
 		}
 		after := issue(&original)
 
-		body, err := Restored(backup, start)
-		if err != nil {
-			t.Fatal(err)
+		item := kind.Item{Key: name{}.key(), Body: backup}
+		if keep, err := kind.Restore(&item, kind.Gap{RestoreAt: start}); err != nil || !keep {
+			t.Fatal(keep, err)
 		}
 		var restored record
-		if err := json.Unmarshal(body, &restored); err != nil {
+		if err := json.Unmarshal(item.Body, &restored); err != nil {
 			t.Fatal(err)
 		}
 		if restored.Lockout.Failures != 1 {
-			t.Errorf("%s: the count of wrong guesses became %d", kind, restored.Lockout.Failures)
+			t.Errorf("%s: the count of wrong guesses became %d", tokenKind, restored.Lockout.Failures)
 		}
 		fresh := issue(&restored) // It has the version and the expiry of after.
 		for _, value := range []string{before, after} {
-			if restored.verify(verifyRequest{Value: value}, start).refusal == nil {
-				t.Errorf("%s: %s was accepted", kind, value)
+			if restored.verify(Presented{Value: value}, start).refusal == nil {
+				t.Errorf("%s: %s was accepted", tokenKind, value)
 			}
 		}
-		if v := restored.verify(verifyRequest{Value: fresh}, start); v.refusal != nil {
-			t.Errorf("%s: a new value: %v", kind, v.refusal)
+		if v := restored.verify(Presented{Value: fresh}, start); v.refusal != nil {
+			t.Errorf("%s: a new value: %v", tokenKind, v.refusal)
 		}
 	}
 }

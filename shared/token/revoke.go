@@ -3,6 +3,7 @@ package token
 import (
 	"context"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
@@ -11,7 +12,7 @@ import (
 )
 
 // Revoke ends the values of one purpose, or of all of a subject's.
-func (s Service) Revoke(ctx context.Context, request wire.RevokeRequest) (wire.Empty, error) {
+func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.RevokeRequest) (wire.Empty, error) {
 	n, err := parseName(request.Subject, request.Purpose)
 	switch {
 	case err != nil:
@@ -23,10 +24,10 @@ func (s Service) Revoke(ctx context.Context, request wire.RevokeRequest) (wire.E
 	}
 	request.Subject = n.Subject
 	if request.All {
-		return wire.Empty{}, s.revokeAll(ctx, request)
+		return wire.Empty{}, s.revokeAll(ctx, caller.Idempotency, request)
 	}
 	request.Purpose = &n.Purpose
-	return idempotency.Run(ctx, s.DB, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
 		tx.Touch() // A late repeat must not end a value issued since.
 		return wire.Empty{}, revokeEach(tx, []store.Key{n.key()})
 	})
@@ -35,10 +36,10 @@ func (s Service) Revoke(ctx context.Context, request wire.RevokeRequest) (wire.E
 // revokeAll is one commit unless the subject has more tokens than a commit
 // takes. Then they go in batches and the idempotency record last, so that a
 // request that was cut short is finished by its retry.
-func (s Service) revokeAll(ctx context.Context, request wire.RevokeRequest) error {
+func (s Service) revokeAll(ctx context.Context, key *idempotency.Key, request wire.RevokeRequest) error {
 	repeatable := idempotency.Request{Fields: request}
 	var listed *txn.Tx
-	remaining, err := idempotency.Run(ctx, s.DB, repeatable, func(tx *txn.Tx) ([]store.Key, error) {
+	remaining, err := idempotency.Run(ctx, s.DB, key, repeatable, func(tx *txn.Tx) ([]store.Key, error) {
 		keys, err := tx.List(partition(request.Subject))
 		if err != nil || len(keys) >= store.MaxWrites { // The idempotency record takes one write.
 			listed = tx
@@ -54,13 +55,13 @@ func (s Service) revokeAll(ctx context.Context, request wire.RevokeRequest) erro
 		if err := revokeEach(tx, batch); err != nil || !tx.Repeated() {
 			return err
 		}
-		// If a twin of this request has answered meanwhile, these values are newer than that.
-		return idempotency.CheckUnused(ctx, tx)
+		// If a concurrent copy of this request has answered meanwhile, these values are newer than that.
+		return key.CheckUnused(tx)
 	})
 	if err != nil && problem.CodeOf(err) != problem.IdempotencyKeyReused {
 		return err
 	}
-	_, err = idempotency.Run(ctx, s.DB, repeatable, func(tx *txn.Tx) ([]store.Key, error) {
+	_, err = idempotency.Run(ctx, s.DB, key, repeatable, func(tx *txn.Tx) ([]store.Key, error) {
 		tx.Touch()
 		return nil, nil
 	})

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -46,9 +47,9 @@ func (s *meteredStore) Commit(ctx context.Context, writes ...store.Write) error 
 }
 
 // withPurposes gives the subject a live value for each of n purposes.
-func withPurposes(t *testing.T, n int) (fixture, []wire.VerifyTokenRequest) {
+func withPurposes(t *testing.T, n int) (world, []wire.VerifyTokenRequest) {
 	f := setUp(t)
-	f.DB.Store = new(memstore.Store)
+	f.Service.DB.Store = new(memstore.Store)
 	issued := make([]wire.VerifyTokenRequest, n)
 	for i := range issued {
 		request := []wire.RefreshRequest{aRotating(60, 30), aCode()}[i%2]
@@ -58,15 +59,15 @@ func withPurposes(t *testing.T, n int) (fixture, []wire.VerifyTokenRequest) {
 	return f, issued
 }
 
-// metered returns a fixture that reaches the same records through a meter.
-func (f fixture) metered() (fixture, *meteredStore) {
-	meter := &meteredStore{Store: f.DB.Store}
-	f.DB = new(*f.DB)
-	f.DB.Store = meter
+// metered returns a world that reaches the same records through a meter.
+func (f world) metered() (world, *meteredStore) {
+	meter := &meteredStore{Store: f.Service.DB.Store}
+	f.Service.DB = new(*f.Service.DB)
+	f.Service.DB.Store = meter
 	return f, meter
 }
 
-func (f fixture) showAll(requests []wire.VerifyTokenRequest, want problem.Code) {
+func (f world) showAll(requests []wire.VerifyTokenRequest, want problem.Code) {
 	f.Helper()
 	for _, request := range requests {
 		f.show(request, want)
@@ -99,7 +100,7 @@ func TestRevokeAllEndsATokenThatKeepsRotating(t *testing.T) {
 		if len(writes) == 1 || !writesTo(writes, *hot.Purpose) {
 			return nil
 		}
-		answer, err := f.Verify(f.ctx, wire.VerifyTokenRequest{Subject: subject, Purpose: hot.Purpose, Value: hot.Value, Rotate: true})
+		answer, err := f.Verify(f.Context(), f.Caller, wire.VerifyTokenRequest{Subject: subject, Purpose: hot.Purpose, Value: hot.Value, Rotate: true})
 		if err == nil {
 			hot.Value = answer.Next.Value
 		}
@@ -121,8 +122,8 @@ func TestARetryFinishesARevokeAllThatWasCutShort(t *testing.T) {
 		}
 		return nil
 	}
-	_, err := revoker.Revoke(f.keyed("logout").ctx, wire.RevokeRequest{Subject: subject, All: true})
-	f.expect(err, problem.Unavailable)
+	_, err := revoker.Revoke(f.Context(), fixture.Keyed("logout"), wire.RevokeRequest{Subject: subject, All: true})
+	f.Expect(err, problem.Unavailable)
 	f.keyed("logout").revokeAll()
 	f.showAll(issued, problem.Revoked)
 }
@@ -141,7 +142,7 @@ func TestASlowRepeatOfRevokeAllEndsNothingIssuedSinceTheAnswer(t *testing.T) {
 	}
 	done := make(chan error)
 	go func() {
-		_, err := slow.Revoke(f.keyed("logout").ctx, wire.RevokeRequest{Subject: subject, All: true})
+		_, err := slow.Revoke(f.Context(), fixture.Keyed("logout"), wire.RevokeRequest{Subject: subject, All: true})
 		done <- err
 	}()
 	<-arrived
@@ -152,7 +153,7 @@ func TestASlowRepeatOfRevokeAllEndsNothingIssuedSinceTheAnswer(t *testing.T) {
 		issued[i].Value = f.issue(login).Value
 	}
 	close(resume)
-	f.expect(<-done, accepted)
+	f.Expect(<-done, accepted)
 	for i, request := range issued {
 		f.show(request, []problem.Code{accepted, problem.Revoked}[i%2])
 	}

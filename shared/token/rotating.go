@@ -48,12 +48,12 @@ func (r *record) replaceRotating(o options, now time.Time) {
 	r.advance(o, now)
 }
 
-func (r *record) verifyRotating(shown verifyRequest, now time.Time) verdict {
-	if shown.Context != "" {
+func (r *record) verifyRotating(presented Presented, now time.Time) verdict {
+	if presented.Context != "" {
 		// Ignoring it would let the caller believe that it had been checked.
 		return verdict{refusal: forCodesOnly("context")}
 	}
-	version, expiresAt, genuine := r.Seed.readRotatingValue(shown.Value)
+	version, expiresAt, genuine := r.Seed.readRotatingValue(presented.Value)
 	switch {
 	case !genuine, version > r.Version: // A restored backup does not know the later values.
 		return refuse(problem.Mismatch, "the value is not one of this token's")
@@ -61,7 +61,7 @@ func (r *record) verifyRotating(shown verifyRequest, now time.Time) verdict {
 		return refuse(problem.Revoked, "the value was revoked")
 	case !now.Before(expiresAt):
 		return refuse(problem.Expired, "the value has expired")
-	case shown.Rotate:
+	case presented.Rotate:
 		return r.rotate(version, now)
 	case r.Rotating.Graces.ended(version, now):
 		return refuse(problem.Superseded, "the value was replaced, and its grace is over")

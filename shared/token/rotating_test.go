@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -14,20 +15,20 @@ func TestRotatingDefaults(t *testing.T) {
 	f := setUp(t)
 	request := wire.RefreshRequest{Kind: new(wire.KindRotating)}
 	first, second := f.issue(request), f.issue(request)
-	same(f, "URL-safe", regexp.MustCompile(`^lst_[\w-]{48}$`).MatchString(first.Value), true)
+	fixture.Same(f, "URL-safe", regexp.MustCompile(`^lst_[\w-]{48}$`).MatchString(first.Value), true)
 	before := f.stored().Revision
-	f.wait(30 * time.Second)
+	f.Wait(30 * time.Second)
 	f.verify(first, accepted)
 	f.verify(first, accepted)
-	f.wait(7500 * time.Millisecond)
+	f.Wait(7500 * time.Millisecond)
 	f.verify(first, problem.Superseded)
 	f.verify(second, accepted)
 	for range 10 {
-		same(f, "attempts left", f.verify(wire.Token{Value: wrong}, problem.Mismatch).AttemptsLeft, nil)
+		fixture.Same(f, "attempts left", f.verify(wire.Token{Value: wrong}, problem.Mismatch).AttemptsLeft, nil)
 	}
-	*f.now = start.Add(time.Hour)
+	*f.Now = start.Add(time.Hour)
 	f.verify(second, problem.Expired)
-	same(f, "revision after plain verifies", f.stored().Revision, before)
+	fixture.Same(f, "revision after plain verifies", f.stored().Revision, before)
 }
 
 func TestOnlyTheExactValueIsGenuine(t *testing.T) {
@@ -50,28 +51,28 @@ func TestOnlyTheExactValueIsGenuine(t *testing.T) {
 func TestValuesFromBeforeAPurgeStayDead(t *testing.T) {
 	f := setUp(t)
 	old := f.issue(aRotating(60, 30))
-	f.expect(f.store.Commit(f.ctx, store.Write{Record: f.stored(), Expect: f.stored().Revision, Delete: true}), accepted)
+	f.Expect(f.Store.Commit(f.Context(), store.Write{Record: f.stored(), Expect: f.stored().Revision, Delete: true}), accepted)
 	f.verify(old, problem.NotIssued)
 	again := f.issue(aRotating(60, 30)) // The same version, with the same expiry.
-	same(f, "version", again.Version, old.Version)
+	fixture.Same(f, "version", again.Version, old.Version)
 	f.verify(old, problem.Mismatch)
 }
 
 func TestRotationKeepsTheOptionsAndSharesTheSuccessor(t *testing.T) {
 	f := setUp(t)
 	r1 := f.issue(aRotating(100, 10))
-	f.wait(time.Second)
+	f.Wait(time.Second)
 	r2 := f.rotate(r1, accepted)
-	same(f, "expiry", r2.ExpiresAt, f.now.Add(100*time.Second))
-	f.wait(10 * time.Second)
-	same(f, "successor", f.rotate(r1, accepted), r2)
+	fixture.Same(f, "expiry", r2.ExpiresAt, f.Now.Add(100*time.Second))
+	f.Wait(10 * time.Second)
+	fixture.Same(f, "successor", f.rotate(r1, accepted), r2)
 	f.verify(r2, accepted)
 }
 
 func TestReuseRevokesTheToken(t *testing.T) {
-	for name, next := range map[string]func(fixture, wire.Token) wire.Token{
-		"two rotations behind": func(f fixture, r2 wire.Token) wire.Token { return f.rotate(r2, accepted) },
-		"after the grace":      func(f fixture, r2 wire.Token) wire.Token { f.wait(12500 * time.Millisecond); return r2 },
+	for name, next := range map[string]func(world, wire.Token) wire.Token{
+		"two rotations behind": func(f world, r2 wire.Token) wire.Token { return f.rotate(r2, accepted) },
+		"after the grace":      func(f world, r2 wire.Token) wire.Token { f.Wait(12500 * time.Millisecond); return r2 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t)
@@ -98,11 +99,11 @@ func TestStaleValuesThatAreNotTheftHaveNoEffect(t *testing.T) {
 	f.rotate(r2, problem.Superseded)
 	f.verify(r2, accepted) // Still in its grace.
 
-	f.wait(60 * time.Second)
+	f.Wait(60 * time.Second)
 	r5 := f.rotate(f.rotate(r3, accepted), accepted)
-	f.wait(20 * time.Second)
+	f.Wait(20 * time.Second)
 	f.verify(r3, problem.Superseded) // A plain verify raises no alarm.
-	f.wait(20 * time.Second)
+	f.Wait(20 * time.Second)
 	f.rotate(r3, problem.Expired)
 	f.verify(r5, accepted)
 }
@@ -112,9 +113,9 @@ func TestARotationRetriedWithItsKeyIsNeverTheft(t *testing.T) {
 	r1 := f.issue(aRotating(86_400, 10))
 	r2 := f.keyed("winner").rotate(r1, accepted)
 	f.keyed("sharer").rotate(r1, accepted)
-	f.wait(time.Hour)
-	same(f, "winner's retry", f.keyed("winner").rotate(r1, accepted), r2)
-	same(f, "sharer's retry", f.keyed("sharer").rotate(r1, accepted), r2)
+	f.Wait(time.Hour)
+	fixture.Same(f, "winner's retry", f.keyed("winner").rotate(r1, accepted), r2)
+	fixture.Same(f, "sharer's retry", f.keyed("sharer").rotate(r1, accepted), r2)
 	f.verify(r2, accepted)
 }
 
@@ -122,15 +123,15 @@ func TestKindChangesOnlyWhileNoValueIsLive(t *testing.T) {
 	f := setUp(t)
 	long := f.issue(aRotating(3600, 0))
 	f.issue(aRotating(1, 10))
-	f.wait(5 * time.Second)
+	f.Wait(5 * time.Second)
 	f.issueFails(aCode(), problem.KindConflict) // The older value is still in its grace.
-	f.wait(10 * time.Second)
+	f.Wait(10 * time.Second)
 	code := f.issue(aCode())
-	same(f, "version", code.Version, 3)
+	fixture.Same(f, "version", code.Version, 3)
 	f.issueFails(aRotating(60, 3600), problem.KindConflict)
 	f.verify(code, accepted)
 	f.issue(aRotating(60, 3600))
-	*f.now = start
+	*f.Now = start
 	f.verify(long, problem.Superseded)
 	f.verify(code, problem.Mismatch)
 }

@@ -2,12 +2,14 @@
 //
 // One record holds all that is known about a subject and purpose. The rules are
 // methods of that record which take the time as an argument and touch nothing
-// else; Service reads the record, applies a rule and commits the result.
+// else. Spend and Unlock apply a rule as a step in any transaction, and each
+// method of Service is a transaction of its own.
 package token
 
 import (
 	"context"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -19,7 +21,7 @@ import (
 type Service struct{ DB *txn.DB }
 
 // Refresh issues a token's first value, or its next.
-func (s Service) Refresh(ctx context.Context, request wire.RefreshRequest) (wire.Token, error) {
+func (s Service) Refresh(ctx context.Context, caller apikey.Caller, request wire.RefreshRequest) (wire.Token, error) {
 	asked, err := parseRefresh(request)
 	if err != nil {
 		return wire.Token{}, err
@@ -27,7 +29,7 @@ func (s Service) Refresh(ctx context.Context, request wire.RefreshRequest) (wire
 	key := asked.Name.key()
 	// A version above the one that this call first saw was made during the call.
 	var firstSeen *int64
-	return idempotency.Run(ctx, s.DB, idempotency.Request{Fields: asked}, func(tx *txn.Tx) (wire.Token, error) {
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: asked}, func(tx *txn.Tx) (wire.Token, error) {
 		var r record
 		found, err := tx.Get(key, &r)
 		if err != nil {
@@ -54,59 +56,60 @@ func (s Service) Refresh(ctx context.Context, request wire.RefreshRequest) (wire
 
 // Verify checks a value. It spends a code, and with Rotate it replaces a
 // rotating value.
-func (s Service) Verify(ctx context.Context, request wire.VerifyTokenRequest) (wire.TokenVerified, error) {
-	shown, err := parseVerify(request)
+func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.VerifyTokenRequest) (wire.TokenVerified, error) {
+	presented, err := Present(request)
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
-	key := shown.Name.key()
-	repeatable := idempotency.Request{Fields: shown}
-	if !shown.Rotate {
+	repeatable := idempotency.Request{Fields: presented}
+	if !presented.Rotate {
 		repeatable.Lifetime = idempotency.VerifyLifetime
 	}
-	return idempotency.Run(ctx, s.DB, repeatable, func(tx *txn.Tx) (wire.TokenVerified, error) {
-		var r record
-		found, err := tx.Get(key, &r)
-		if err != nil {
-			return wire.TokenVerified{}, err
-		}
-		if !found {
-			return wire.TokenVerified{}, problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
-		}
-		v := r.verify(shown, tx.Now())
-		if v.changed {
-			tx.Put(key, r, r.schedule())
-		}
-		if v.refusal != nil {
-			return wire.TokenVerified{}, tx.Refuse(v.refusal)
-		}
-		if shown.Rotate {
-			// Even a shared successor is remembered: a retry that came after the
-			// grace would otherwise look like theft.
-			tx.Touch()
-		}
-		return wire.TokenVerified{Valid: true, Version: v.version, Next: v.next}, nil
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.TokenVerified, error) {
+		return Spend(tx, presented)
 	})
 }
 
-// Unlock lifts a lock and clears the count of wrong guesses. The codes that the
-// lock revoked stay revoked.
-func (s Service) Unlock(ctx context.Context, request wire.UnlockRequest) (wire.Empty, error) {
-	n, err := parseName(request.Subject, request.Purpose)
+// Spend is Verify as a step. If it refuses, the transaction must end with that
+// error, and then commits nothing but the count of a wrong guess.
+func Spend(tx *txn.Tx, presented Presented) (wire.TokenVerified, error) {
+	key := presented.Name.key()
+	var r record
+	found, err := tx.Get(key, &r)
 	if err != nil {
-		return wire.Empty{}, err
+		return wire.TokenVerified{}, err
 	}
-	request.Subject, request.Purpose = n.Subject, &n.Purpose
-	return idempotency.Run(ctx, s.DB, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
-		var r record
-		if _, err := tx.Get(n.key(), &r); err != nil {
-			return wire.Empty{}, err
-		}
-		tx.Touch() // A late repeat must not clear the guesses made since.
-		if r.Lockout.Failures > 0 {
-			r.Lockout = lockout.State{}
-			tx.Put(n.key(), r, r.schedule())
-		}
-		return wire.Empty{}, nil
-	})
+	if !found {
+		return wire.TokenVerified{}, problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
+	}
+	v := r.verify(presented, tx.Now())
+	if v.changed {
+		tx.Put(key, r, r.schedule())
+	}
+	if v.refusal != nil {
+		return wire.TokenVerified{}, tx.Refuse(v.refusal, key)
+	}
+	if presented.Rotate {
+		// Even a shared successor is remembered: a retry that came after the
+		// grace would otherwise look like theft.
+		tx.Touch()
+	} else {
+		tx.Depend(key) // A rotating value is only read. Other steps must not commit after its revoke.
+	}
+	return wire.TokenVerified{Valid: true, Version: v.version, Next: v.next}, nil
+}
+
+// Unlock is the step that lifts a lock and clears the count of wrong guesses. The
+// codes that the lock revoked stay revoked.
+func Unlock(tx *txn.Tx, subject, purpose string) error {
+	key := name{Subject: subject, Purpose: purpose}.key()
+	var r record
+	if _, err := tx.Get(key, &r); err != nil {
+		return err
+	}
+	if r.Lockout.Failures > 0 {
+		r.Lockout = lockout.State{}
+		tx.Put(key, r, r.schedule())
+	}
+	return nil
 }

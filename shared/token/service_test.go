@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -17,23 +18,23 @@ import (
 func TestWhatEndsAtOnceEndsOnASlowClockToo(t *testing.T) {
 	for name, c := range map[string]struct {
 		request wire.RefreshRequest
-		end     func(fixture, wire.Token)
+		end     func(world, wire.Token)
 		want    problem.Code
 	}{
-		"spend":                     {aCode(), func(f fixture, v wire.Token) { f.verify(v, accepted) }, problem.Used},
-		"revoke a code":             {aCode(), func(f fixture, _ wire.Token) { f.revoke() }, problem.Revoked},
-		"revoke an expired code":    {aCode(), func(f fixture, _ wire.Token) { f.wait(time.Hour); f.revoke() }, problem.Expired},
-		"no grace for a code":       {aCode(), func(f fixture, _ wire.Token) { f.issue(wire.RefreshRequest{GraceSeconds: new(0)}) }, problem.Mismatch},
-		"revoke an expired value":   {aRotating(60, 30), func(f fixture, _ wire.Token) { f.wait(time.Hour); f.revoke() }, problem.Revoked},
-		"no grace for older values": {aRotating(600, 30), func(f fixture, _ wire.Token) { f.issue(aRotating(60, 30)); f.issue(aRotating(60, 0)) }, problem.Superseded},
-		"rotate without grace":      {aRotating(600, 0), func(f fixture, v wire.Token) { f.rotate(v, accepted) }, problem.Superseded},
+		"spend":                     {aCode(), func(f world, v wire.Token) { f.verify(v, accepted) }, problem.Used},
+		"revoke a code":             {aCode(), func(f world, _ wire.Token) { f.revoke() }, problem.Revoked},
+		"revoke an expired code":    {aCode(), func(f world, _ wire.Token) { f.Wait(time.Hour); f.revoke() }, problem.Expired},
+		"no grace for a code":       {aCode(), func(f world, _ wire.Token) { f.issue(wire.RefreshRequest{GraceSeconds: new(0)}) }, problem.Mismatch},
+		"revoke an expired value":   {aRotating(60, 30), func(f world, _ wire.Token) { f.Wait(time.Hour); f.revoke() }, problem.Revoked},
+		"no grace for older values": {aRotating(600, 30), func(f world, _ wire.Token) { f.issue(aRotating(60, 30)); f.issue(aRotating(60, 0)) }, problem.Superseded},
+		"rotate without grace":      {aRotating(600, 0), func(f world, v wire.Token) { f.rotate(v, accepted) }, problem.Superseded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t)
 			value := f.issue(c.request)
-			f.wait(time.Minute)
+			f.Wait(time.Minute)
 			c.end(f, value)
-			*f.now = start
+			*f.Now = start
 			f.verify(value, c.want)
 		})
 	}
@@ -45,22 +46,22 @@ func TestIfVersionIsACompareAndSet(t *testing.T) {
 	f.issueFails(at(1), problem.VersionConflict)
 	f.issue(at(0))
 	f.issueFails(at(0), problem.VersionConflict)
-	f.overtake(func() { f.issue(at(1)) })
+	f.Overtake(func() { f.issue(at(1)) })
 	f.issueFails(at(1), problem.VersionConflict)
 	f.revoke()
-	same(f, "version", f.issue(at(2)).Version, 3)
+	fixture.Same(f, "version", f.issue(at(2)).Version, 3)
 }
 
 func TestARefreshThatLosesSharesTheWinnersValue(t *testing.T) {
 	for _, request := range []wire.RefreshRequest{{MaxRefreshes: new(1)}, aRotating(60, 0)} {
 		f := setUp(t)
 		var winner wire.Token
-		f.overtake(func() { winner = f.issue(request) })
+		f.Overtake(func() { winner = f.issue(request) })
 		shared := f.keyed("loser").issue(request)
-		same(f, "the loser's value", shared, winner)
+		fixture.Same(f, "the loser's value", shared, winner)
 		f.verify(shared, accepted)
 		f.issue(request)
-		same(f, "the loser's retry", f.keyed("loser").issue(request), winner)
+		fixture.Same(f, "the loser's retry", f.keyed("loser").issue(request), winner)
 	}
 }
 
@@ -68,23 +69,23 @@ func TestARefreshMakesItsOwnValueWhenSharingWouldBeWrong(t *testing.T) {
 	rotating := aRotating(60, 30)
 	for name, c := range map[string]struct {
 		request wire.RefreshRequest
-		rival   func(f fixture, first wire.Token)
+		rival   func(f world, first wire.Token)
 		want    int64
 	}{
-		"the value is older than the call": {aCode(), func(f fixture, _ wire.Token) { f.guess(4) }, 2},
-		"other options":                    {rotating, func(f fixture, _ wire.Token) { f.issue(aRotating(60, 31)) }, 3},
-		"another context":                  {aCode(), func(f fixture, _ wire.Token) { f.issue(wire.RefreshRequest{Digits: new(10), Context: new("x")}) }, 3},
-		"spent":                            {aCode(), func(f fixture, _ wire.Token) { f.verify(f.issue(aCode()), accepted) }, 3},
-		"revoked":                          {rotating, func(f fixture, _ wire.Token) { f.issue(rotating); f.revoke() }, 3},
-		"expired":                          {rotating, func(f fixture, _ wire.Token) { f.issue(rotating); f.wait(time.Minute) }, 3},
-		"made by a rotation":               {rotating, func(f fixture, first wire.Token) { f.rotate(first, accepted) }, 3},
+		"the value is older than the call": {aCode(), func(f world, _ wire.Token) { f.guess(4) }, 2},
+		"other options":                    {rotating, func(f world, _ wire.Token) { f.issue(aRotating(60, 31)) }, 3},
+		"another context":                  {aCode(), func(f world, _ wire.Token) { f.issue(wire.RefreshRequest{Digits: new(10), Context: new("x")}) }, 3},
+		"spent":                            {aCode(), func(f world, _ wire.Token) { f.verify(f.issue(aCode()), accepted) }, 3},
+		"revoked":                          {rotating, func(f world, _ wire.Token) { f.issue(rotating); f.revoke() }, 3},
+		"expired":                          {rotating, func(f world, _ wire.Token) { f.issue(rotating); f.Wait(time.Minute) }, 3},
+		"made by a rotation":               {rotating, func(f world, first wire.Token) { f.rotate(first, accepted) }, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t)
 			first := f.issue(c.request)
-			f.overtake(func() { c.rival(f, first) })
+			f.Overtake(func() { c.rival(f, first) })
 			own := f.issue(c.request)
-			same(f, "version", own.Version, c.want)
+			fixture.Same(f, "version", own.Version, c.want)
 			f.verify(own, accepted)
 		})
 	}
@@ -93,7 +94,7 @@ func TestARefreshMakesItsOwnValueWhenSharingWouldBeWrong(t *testing.T) {
 func TestARightGuessThatLosesToTheLastWrongOneIsLocked(t *testing.T) {
 	f := setUp(t)
 	code := f.issue(aCode())
-	f.overtake(func() { f.guess(4, 3, 2, 1, 0) })
+	f.Overtake(func() { f.guess(4, 3, 2, 1, 0) })
 	f.verify(code, problem.Locked)
 }
 
@@ -102,9 +103,9 @@ func TestAGuessThatDoesNotCommitGetsNoVerdict(t *testing.T) {
 	code := f.issue(aCode())
 	for _, guess := range []wire.Token{code, {Value: wrong}} {
 		doomed := f
-		ctx, giveUp := context.WithCancel(f.ctx)
-		doomed.ctx = ctx
-		f.store.BeforeCommit = func() error { giveUp(); return store.ErrBusy }
+		ctx, giveUp := context.WithCancel(f.Context())
+		doomed.Ctx = ctx
+		f.Store.BeforeCommit = func() error { giveUp(); return store.ErrBusy }
 		doomed.verify(guess, problem.Unavailable)
 	}
 	f.guess(4)
@@ -117,13 +118,13 @@ func TestAFailingStoreIsUnavailableAndNeverAVerdict(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { // A busy store is asked again for 20 s.
 				f := setUp(t)
 				value := f.issue(request)
-				f.store.ReadFault = fault
-				for _, caller := range []fixture{f, f.keyed("retry")} {
+				f.Store.ReadFault = fault
+				for _, caller := range []world{f, f.keyed("retry")} {
 					caller.verify(value, problem.Unavailable)
 					caller.verify(wire.Token{Value: wrong}, problem.Unavailable)
 					caller.issueFails(request, problem.Unavailable)
 				}
-				f.store.ReadFault = nil
+				f.Store.ReadFault = nil
 				f.keyed("retry").verify(value, accepted)
 			})
 		}
@@ -135,7 +136,7 @@ func TestADamagedRecordIsUnavailableAndNeverStartsAgain(t *testing.T) {
 	code := f.issue(aCode())
 	damaged := f.stored()
 	damaged.Data = damaged.Data[:len(damaged.Data)-1]
-	f.expect(f.store.Commit(f.ctx, store.Write{Record: damaged, Expect: damaged.Revision}), accepted)
+	f.Expect(f.Store.Commit(f.Context(), store.Write{Record: damaged, Expect: damaged.Revision}), accepted)
 	f.verify(code, problem.Unavailable)
 	f.issueFails(aCode(), problem.Unavailable)
 }
@@ -143,62 +144,60 @@ func TestADamagedRecordIsUnavailableAndNeverStartsAgain(t *testing.T) {
 func TestRoundTrips(t *testing.T) {
 	for _, withKey := range []bool{false, true} {
 		f := setUp(t)
-		costs := func(what string, want int, call func(f fixture)) {
+		costs := func(what string, want int, call func(f world)) {
 			t.Helper()
 			caller := f
 			if withKey {
 				caller = f.keyed(what)
 			}
-			f.store.Trips = 0
+			f.Store.Trips = 0
 			call(caller)
-			same(f, fmt.Sprintf("round trips to %s (with a key: %v)", what, withKey), f.store.Trips, want)
+			fixture.Same(f, fmt.Sprintf("round trips to %s (with a key: %v)", what, withKey), f.Store.Trips, want)
 		}
 		var value wire.Token
-		costs("issue a code", 2, func(f fixture) { value = f.issue(aCode()) })
-		costs("guess", 2, func(f fixture) { f.guess(4) })
-		costs("spend a code", 2, func(f fixture) { f.verify(value, accepted) })
-		costs("refresh", 2, func(f fixture) { value = f.issue(aRotating(60, 30)) })
-		costs("rotate", 2, func(f fixture) { value = f.rotate(value, accepted) })
+		costs("issue a code", 2, func(f world) { value = f.issue(aCode()) })
+		costs("guess", 2, func(f world) { f.guess(4) })
+		costs("spend a code", 2, func(f world) { f.verify(value, accepted) })
+		costs("refresh", 2, func(f world) { value = f.issue(aRotating(60, 30)) })
+		costs("rotate", 2, func(f world) { value = f.rotate(value, accepted) })
 		plain := 1
 		if withKey {
 			plain = 2 // The key must be looked up, since it may belong to another request.
 		}
-		costs("verify", plain, func(f fixture) { f.verify(value, accepted) })
-		costs("revoke all", 2, func(f fixture) { f.revokeAll() })
+		costs("verify", plain, func(f world) { f.verify(value, accepted) })
+		costs("revoke all", 2, func(f world) { f.revokeAll() })
 	}
 }
 
 func TestARepeatedKeyHasOneEffect(t *testing.T) {
 	f := setUp(t)
 	f.keyed("revoke").revoke()
-	f.keyed("unlock").unlock()
 	code := f.keyed("issue").issue(aCode())
-	same(f, "repeated issue", f.keyed("issue").issue(aCode()), code)
+	fixture.Same(f, "repeated issue", f.keyed("issue").issue(aCode()), code)
 	f.keyed("issue").issueFails(wire.RefreshRequest{}, problem.IdempotencyKeyReused)
 	f.keyed("guess").guess(4, 4)
 
 	f.keyed("revoke").revoke()
-	f.keyed("unlock").unlock()
 	f.guess(3)
 
 	f.keyed("spend").verify(code, accepted)
-	f.wait(5*time.Minute - time.Millisecond)
+	f.Wait(5*time.Minute - time.Millisecond)
 	f.keyed("spend").verify(code, accepted)
-	f.wait(time.Millisecond)
+	f.Wait(time.Millisecond)
 	f.keyed("spend").verify(code, problem.Used)
 }
 
-func (f fixture) revokeAll() {
+func (f world) revokeAll() {
 	f.Helper()
-	_, err := f.Revoke(f.ctx, wire.RevokeRequest{Subject: subject, All: true})
-	f.expect(err, accepted)
+	_, err := f.Revoke(f.Context(), f.Caller, wire.RevokeRequest{Subject: subject, All: true})
+	f.Expect(err, accepted)
 }
 
 func TestRevokeAllTakesAnyNumberOfPurposes(t *testing.T) {
 	for _, purposes := range []int{0, store.MaxWrites - 1, store.MaxWrites, 2*store.MaxWrites + 1} {
 		f, _ := withPurposes(t, 0)
-		bystander, err := f.Refresh(f.ctx, wire.RefreshRequest{Subject: "bob"})
-		f.expect(err, accepted)
+		bystander, err := f.Refresh(f.Context(), f.Caller, wire.RefreshRequest{Subject: "bob"})
+		f.Expect(err, accepted)
 		issueAllThenRevoke := func(want problem.Code) {
 			var issued []wire.VerifyTokenRequest
 			for i := range purposes {
@@ -213,15 +212,15 @@ func TestRevokeAllTakesAnyNumberOfPurposes(t *testing.T) {
 		}
 		issueAllThenRevoke(problem.Revoked)
 		issueAllThenRevoke(accepted) // A repeat ends nothing that was issued since.
-		_, err = f.Verify(f.ctx, wire.VerifyTokenRequest{Subject: "bob", Value: bystander.Value})
-		f.expect(err, accepted)
+		_, err = f.Verify(f.Context(), f.Caller, wire.VerifyTokenRequest{Subject: "bob", Value: bystander.Value})
+		f.Expect(err, accepted)
 	}
 }
 
 func TestRevokeEndsTheSuccessorOfARotationThatOvertookIt(t *testing.T) {
 	f := setUp(t)
 	value := f.issue(aRotating(60, 30))
-	f.overtake(func() { value = f.rotate(value, accepted) })
+	f.Overtake(func() { value = f.rotate(value, accepted) })
 	f.revokeAll()
 	f.verify(value, problem.Revoked)
 }
@@ -232,9 +231,9 @@ func TestNamesAreComparedAfterNFCAndNeverRunTogether(t *testing.T) {
 		subject, purpose string
 		version          int64
 	}{{"a#b", "c", 1}, {"a", "b#c", 1}, {"A", "b#c", 1}, {"a#", "bc", 1}, {"\u00e9", "\u00e9", 1}, {"e\u0301", "e\u0301", 2}} {
-		token, err := f.Refresh(f.ctx, wire.RefreshRequest{Subject: c.subject, Purpose: &c.purpose})
-		f.expect(err, accepted)
-		same(f, fmt.Sprint("version of ", c), token.Version, c.version)
+		token, err := f.Refresh(f.Context(), f.Caller, wire.RefreshRequest{Subject: c.subject, Purpose: &c.purpose})
+		f.Expect(err, accepted)
+		fixture.Same(f, fmt.Sprint("version of ", c), token.Version, c.version)
 	}
 }
 
@@ -262,13 +261,13 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 			names(field, new(f.issueFails(request, problem.InvalidRequest)))
 		}
 	}
-	_, err := f.Refresh(f.ctx, wire.RefreshRequest{})
+	_, err := f.Refresh(f.Context(), f.Caller, wire.RefreshRequest{})
 	names("subject", err)
 	for _, request := range []wire.RevokeRequest{{Subject: subject}, {Subject: subject, All: true, Purpose: new("x")}} {
-		_, err = f.Revoke(f.ctx, request)
+		_, err = f.Revoke(f.Context(), f.Caller, request)
 		names("purpose", err)
 	}
-	same(f, "round trips", f.store.Trips, 0)
+	fixture.Same(f, "round trips", f.Store.Trips, 0)
 
 	code := f.issue(aCode())
 	for field, request := range map[string]wire.VerifyTokenRequest{

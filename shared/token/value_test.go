@@ -1,6 +1,8 @@
 package token
 
-import "testing"
+import (
+	"testing"
+)
 
 // Values that were handed out must stay good across an upgrade. These were
 // computed apart from this package, with Python's hmac.

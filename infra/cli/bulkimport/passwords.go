@@ -12,7 +12,6 @@ import (
 	"github.com/lockstep/lockstep/shared/client"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/password/hash"
-	"github.com/lockstep/lockstep/shared/password/record"
 )
 
 // Password is one user of a file.
@@ -63,7 +62,7 @@ func passwordOfRecord(r record) (Password, error) {
 }
 
 func checkPassword(p Password) (Password, error) {
-	err := cmp.Or(checkID("userId", &p.UserID), password.CheckHash("hash", p.Hash, hash.ValidateImport))
+	err := cmp.Or(checkID("userId", &p.UserID), hash.CheckField("hash", p.Hash, hash.ValidateImport))
 	return p, err
 }
 

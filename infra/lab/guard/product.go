@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/infra/lab/history"
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/token"
@@ -17,7 +18,7 @@ type product struct {
 }
 
 func (p product) Refresh(ctx context.Context) (Issued, error) {
-	made, err := p.service.Refresh(ctx, wire.RefreshRequest{
+	made, err := p.service.Refresh(ctx, apikey.Caller{}, wire.RefreshRequest{
 		Subject: tokenCell, Kind: new(wire.KindRotating), GraceSeconds: new(int(p.grace / time.Second)),
 	})
 	return Issued{Version: made.Version, Value: made.Value}, err
@@ -28,7 +29,7 @@ func (p product) Verify(ctx context.Context, value string) (history.Outcome, err
 }
 
 func (p product) IssueCode(ctx context.Context, number int64) (string, error) {
-	made, err := p.service.Refresh(ctx, wire.RefreshRequest{Subject: codeCell(number)})
+	made, err := p.service.Refresh(ctx, apikey.Caller{}, wire.RefreshRequest{Subject: codeCell(number)})
 	return made.Value, err
 }
 
@@ -37,7 +38,7 @@ func (p product) Spend(ctx context.Context, number int64, code string) (history.
 }
 
 func (p product) show(ctx context.Context, subject, value string) (history.Outcome, error) {
-	_, err := p.service.Verify(ctx, wire.VerifyTokenRequest{Subject: subject, Value: value})
+	_, err := p.service.Verify(ctx, apikey.Caller{}, wire.VerifyTokenRequest{Subject: subject, Value: value})
 	switch problem.CodeOf(err) {
 	case "":
 		return history.OK, nil

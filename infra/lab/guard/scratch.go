@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -20,6 +21,9 @@ type scratch struct {
 	written sync.Map // of real store.Key
 }
 
+// scratchRecords are not sealed with the deployment's keyring.
+var scratchRecords = kind.DeclareLocal("lab")
+
 var errNoListing = errors.New("the lab's scratch records cannot be listed")
 
 func newScratch(real store.Store, delay time.Duration) *scratch {
@@ -27,7 +31,7 @@ func newScratch(real store.Store, delay time.Duration) *scratch {
 }
 
 func (s *scratch) place(key store.Key) store.Key {
-	return store.Key{Partition: "lab#" + store.Digest(s.id, key.Partition), Sort: key.Sort}
+	return scratchRecords.Key(store.Digest(s.id, key.Partition), key.Sort)
 }
 
 func (s *scratch) Get(ctx context.Context, key store.Key) (store.Record, error) {

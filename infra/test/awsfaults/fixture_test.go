@@ -15,15 +15,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	sqsqueue "github.com/lockstep/lockstep/shared/platform/queue/sqs"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -47,8 +49,8 @@ type stack struct {
 
 type node struct {
 	tokens    token.Service
-	passwords *passwordsync.Service
-	worker    passwordsync.Worker
+	passwords *password.Service
+	worker    delivery.Worker
 	queue     *sqsqueue.Queue
 }
 
@@ -63,10 +65,8 @@ func newStack(t *testing.T, options ...awsfault.Option) *stack {
 		db := &txn.DB{Store: dynamo.New(aws.DynamoDB(), s.table), Keyring: ring}
 		db.Clock = func() time.Time { return began.Add(time.Duration(s.elapsed.Load())) }
 		n := node{tokens: token.Service{DB: db}, queue: sqsqueue.New(aws.SQS(retryAtOnce), s.queueURL, log)}
-		n.passwords = &passwordsync.Service{
-			DB: db, Hasher: hasher, Queue: n.queue, Log: log, Metrics: &s.alarms, Settings: passwordsync.DefaultSettings(),
-		}
-		n.worker = passwordsync.Worker{Service: n.passwords, Targets: &s.receiver}
+		n.passwords = fixture.Passwords(db, hasher, n.queue, &s.alarms)
+		n.worker = delivery.Worker{Service: n.passwords.Delivery, Targets: &s.receiver}
 		return n
 	}
 	s.sound, s.faulty = connect(s.aws), connect(s.aws.With(s.faults.Install).With(options...))
@@ -104,17 +104,15 @@ var noAnswer = slices.Repeat([]awsfault.Fault{awsfault.LoseReply}, 4)
 
 // withAndWithoutKeys runs a test twice. An idempotency key turns a token's
 // commit from one conditional write into a transaction.
-func withAndWithoutKeys(t *testing.T, name string, test func(s *stack, ctx func() context.Context)) {
-	t.Run(name+" without keys", func(t *testing.T) { test(newStack(t), t.Context) })
+func withAndWithoutKeys(t *testing.T, name string, test func(s *stack, caller func() apikey.Caller)) {
+	t.Run(name+" without keys", func(t *testing.T) { test(newStack(t), func() apikey.Caller { return fixture.Caller }) })
 	t.Run(name+" with keys", func(t *testing.T) {
 		s := newStack(t)
 		test(s, s.newKey)
 	})
 }
 
-func (s *stack) newKey() context.Context {
-	return idempotency.WithKey(s.Context(), &idempotency.Key{Value: rand.Text()})
-}
+func (s *stack) newKey() apikey.Caller { return fixture.Keyed(rand.Text()) }
 
 // under runs act while the faulty node's next writes meet faults, all of which must strike.
 func (s *stack) under(faults []awsfault.Fault, act func()) {

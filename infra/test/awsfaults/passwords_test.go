@@ -1,7 +1,6 @@
 package awsfaults
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -9,7 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -21,9 +22,9 @@ const (
 	untilResend = 15 * time.Second
 )
 
-func (s *stack) reset(ctx context.Context, n node, user, password string, version int64) wire.Task {
+func (s *stack) reset(caller apikey.Caller, n node, user, password string, version int64) wire.Task {
 	s.Helper()
-	changed, err := n.passwords.Reset(ctx, "test", wire.ResetRequest{UserID: user, NewPassword: password})
+	changed, err := n.passwords.Reset(s.Context(), caller, wire.ResetRequest{UserID: user, NewPassword: password})
 	require.NoError(s, err)
 	equal(s, "the version", changed.Version, version)
 	return changed.Task
@@ -32,7 +33,7 @@ func (s *stack) reset(ctx context.Context, n node, user, password string, versio
 // settled checks that a task's first attempt committed it.
 func (s *stack) settled(task wire.Task) {
 	s.Helper()
-	task, err := s.sound.passwords.Task(s.Context(), task.TaskID, 0)
+	task, err := s.sound.passwords.Delivery.Task(s.Context(), task.TaskID, 0)
 	require.NoError(s, err)
 	if task.Status != wire.Committed || task.Retries != 0 || len(task.Events) != 3 || s.alarms.raised.Load() != 0 {
 		s.Fatalf("got %+v and %d alarms", task, s.alarms.raised.Load())
@@ -41,7 +42,7 @@ func (s *stack) settled(task wire.Task) {
 
 func (s *stack) tasks(want int) {
 	s.Helper()
-	list, err := s.sound.passwords.Tasks(s.Context(), wire.TaskFilter{})
+	list, err := s.sound.passwords.Delivery.Tasks(s.Context(), wire.TaskFilter{})
 	require.NoError(s, err)
 	equal(s, "tasks", len(list.Tasks), want)
 }
@@ -59,7 +60,7 @@ func TestEachStepOfASyncHasOneEffect(t *testing.T) {
 
 			// A change that ran twice would find its old password wrong.
 			s.under(faults, func() {
-				changed, err := s.faulty.passwords.Change(s.Context(), "test", wire.ChangeRequest{UserID: "ann", OldPassword: firstPassword, NewPassword: secondPassword})
+				changed, err := s.faulty.passwords.Change(s.Context(), fixture.Caller, wire.ChangeRequest{UserID: "ann", OldPassword: firstPassword, NewPassword: secondPassword})
 				require.NoError(s, err)
 				equal(s, "the version", changed.Version, 2)
 				task = changed.Task
@@ -70,7 +71,7 @@ func TestEachStepOfASyncHasOneEffect(t *testing.T) {
 			equal(s, "deliveries", s.receiver.deliveries.Load(), 2)
 
 			s.under(faults, func() {
-				_, err := s.faulty.passwords.Verify(s.Context(), wire.VerifyPasswordRequest{UserID: "ann", Password: firstPassword})
+				_, err := s.faulty.passwords.Verify(s.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: "ann", Password: firstPassword})
 				s.refused(problem.Mismatch, err)
 				refusal, _ := errors.AsType[*problem.Error](err)
 				equal(s, "attempts left", *refusal.AttemptsLeft, 4)
@@ -80,15 +81,15 @@ func TestEachStepOfASyncHasOneEffect(t *testing.T) {
 }
 
 func TestAResetWhoseReplyIsLostDoesNotUndoALaterOne(t *testing.T) {
-	withAndWithoutKeys(t, "reset", func(s *stack, ctx func() context.Context) {
+	withAndWithoutKeys(t, "reset", func(s *stack, caller func() apikey.Caller) {
 		var later wire.Task
-		overtaken := awsfault.LoseReply.Then(func() { later = s.reset(ctx(), s.sound, "ann", secondPassword, 2) })
-		s.under([]awsfault.Fault{overtaken}, func() { s.reset(ctx(), s.faulty, "ann", firstPassword, 1) })
+		overtaken := awsfault.LoseReply.Then(func() { later = s.reset(caller(), s.sound, "ann", secondPassword, 2) })
+		s.under([]awsfault.Fault{overtaken}, func() { s.reset(caller(), s.faulty, "ann", firstPassword, 1) })
 		s.work(s.sound, s.messages(2))
 		s.settled(later)
 		s.tasks(2)
 		equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
-		_, err := s.sound.passwords.Verify(s.Context(), wire.VerifyPasswordRequest{UserID: "ann", Password: secondPassword})
+		_, err := s.sound.passwords.Verify(s.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: "ann", Password: secondPassword})
 		require.NoError(s, err)
 	})
 }
@@ -97,7 +98,7 @@ func TestOfTwoWorkersWithOneMessageOneDelivers(t *testing.T) {
 	for name, fault := range map[string]awsfault.Fault{"lost reply": awsfault.LoseReply, "lost request": awsfault.LoseRequest} {
 		t.Run(name, func(t *testing.T) {
 			s := newStack(t)
-			task := s.reset(s.Context(), s.sound, "ann", firstPassword, 1)
+			task := s.reset(fixture.Caller, s.sound, "ann", firstPassword, 1)
 			message := s.messages(1)
 			s.under([]awsfault.Fault{fault.Then(func() { s.work(s.sound, message) })}, func() { s.work(s.faulty, message) })
 			s.settled(task)
@@ -110,12 +111,12 @@ func TestAChangeThatWasAnswered503StillReachesItsTargetOnce(t *testing.T) {
 	s := newStack(t)
 	keyed := s.newKey()
 	s.under(noAnswer, func() {
-		_, err := s.faulty.passwords.Reset(keyed, "test", wire.ResetRequest{UserID: "ann", NewPassword: firstPassword})
+		_, err := s.faulty.passwords.Reset(s.Context(), keyed, wire.ResetRequest{UserID: "ann", NewPassword: firstPassword})
 		s.refused(problem.Unavailable, err)
 	})
 	task := s.reset(keyed, s.sound, "ann", firstPassword, 1)
 	s.pass(untilResend)
-	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	s.settled(task)
 	s.tasks(1)
@@ -124,10 +125,10 @@ func TestAChangeThatWasAnswered503StillReachesItsTargetOnce(t *testing.T) {
 func TestAFailedSendAfterACommitIsLeftToTheSweeper(t *testing.T) {
 	s := newStack(t)
 	s.faults.Plan([]string{"SendMessageBatch"}, slices.Repeat([]awsfault.Fault{awsfault.LoseRequest}, 10)...)
-	task := s.reset(s.Context(), s.faulty, "ann", firstPassword, 1)
+	task := s.reset(fixture.Caller, s.faulty, "ann", firstPassword, 1)
 	s.messages(0)
 	s.pass(untilResend)
-	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	s.settled(task)
 }
@@ -135,7 +136,7 @@ func TestAFailedSendAfterACommitIsLeftToTheSweeper(t *testing.T) {
 func TestASendWhoseReplyIsLostQueuesTwiceAndDeliversOnce(t *testing.T) {
 	s := newStack(t)
 	s.faults.Plan([]string{"SendMessageBatch"}, awsfault.LoseReply)
-	task := s.reset(s.Context(), s.faulty, "ann", firstPassword, 1)
+	task := s.reset(fixture.Caller, s.faulty, "ann", firstPassword, 1)
 	s.work(s.sound, s.messages(2))
 	s.settled(task)
 	equal(s, "deliveries", s.receiver.deliveries.Load(), 1)

@@ -3,7 +3,6 @@ package awsfaults
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv/awsfault"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -24,11 +23,10 @@ import (
 
 // backlog makes overdue tasks whose first messages are lost.
 func (s *stack) backlog(count int) []wire.Task {
-	lossy := *s.sound.passwords
-	lossy.Queue = tally{}
+	lossy := fixture.Passwords(s.sound.passwords.DB, hasher, tally{}, &s.alarms)
 	tasks := make([]wire.Task, count)
 	for i := range tasks {
-		tasks[i] = s.reset(s.Context(), node{passwords: &lossy}, fmt.Sprint("user", i), firstPassword, 1)
+		tasks[i] = s.reset(fixture.Caller, node{passwords: lossy}, fmt.Sprint("user", i), firstPassword, 1)
 	}
 	s.pass(untilResend)
 	return tasks
@@ -57,7 +55,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 	s := newStack(t, awsfault.Lag(func() string { return stale }))
 	sweep := func(messages int) {
 		t.Helper()
-		require.NoError(s, s.faulty.passwords.Sweep(s.Context()))
+		require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context()))
 		s.work(s.faulty, s.messages(messages))
 	}
 
@@ -68,7 +66,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 
 	// It goes on showing the task as overdue after it has been sent again.
 	stale = s.snapshot()
-	require.NoError(s, s.faulty.passwords.Sweep(s.Context()))
+	require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context()))
 	message := s.messages(1)
 	sweep(0)
 
@@ -78,7 +76,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 	s.pass(time.Hour)
 	sweep(0)
 	s.settled(task)
-	open, err := s.faulty.passwords.Tasks(s.Context(), wire.TaskFilter{Open: new(true)})
+	open, err := s.faulty.passwords.Delivery.Tasks(s.Context(), wire.TaskFilter{Open: new(true)})
 	require.NoError(s, err)
 	equal(s, "open tasks", len(open.Tasks), 0)
 	equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
@@ -87,7 +85,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 func TestALiveWorkerDeliversAClaimThatItNeverHeardOf(t *testing.T) {
 	s := newStack(t)
 	task := s.backlog(1)[0]
-	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	message := s.messages(1)
 	s.under(noAnswer, func() { s.work(s.faulty, message) })
 	s.settled(task)
@@ -98,7 +96,7 @@ func TestADeadWorkersTaskRaisesOneAlarm(t *testing.T) {
 	for name, faults := range commitFaults {
 		t.Run(name, func(t *testing.T) {
 			s := newStack(t)
-			s.reset(s.Context(), s.sound, "ann", firstPassword, 1)
+			s.reset(fixture.Caller, s.sound, "ann", firstPassword, 1)
 			message := s.messages(1)
 			alive, die := context.WithCancel(s.Context())
 			defer die()
@@ -107,8 +105,8 @@ func TestADeadWorkersTaskRaisesOneAlarm(t *testing.T) {
 			})
 			equal(s, "deliveries without a known claim", s.receiver.deliveries.Load(), 0)
 			s.pass(31 * time.Second)
-			s.under(faults, func() { require.NoError(s, s.faulty.passwords.Sweep(s.Context())) })
-			require.NoError(s, s.sound.passwords.Sweep(s.Context()))
+			s.under(faults, func() { require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context())) })
+			require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 			equal(s, "alarms", s.alarms.raised.Load(), 1)
 		})
 	}
@@ -117,8 +115,8 @@ func TestADeadWorkersTaskRaisesOneAlarm(t *testing.T) {
 func TestOneSweepCoversABacklogThroughEmptyPages(t *testing.T) {
 	s := newStack(t, awsfault.EmptyPages(10))
 	tasks, sent := s.backlog(130), tally{}
-	s.faulty.passwords.Queue = sent
-	require.NoError(s, s.faulty.passwords.Sweep(s.Context()))
+	s.faulty.passwords.Delivery.Queue = sent
+	require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context()))
 	for _, task := range tasks {
 		equal(s, "messages for "+task.UserID, sent[task.TaskID], 1)
 	}
@@ -129,14 +127,14 @@ func TestAPartlyFailedBatchSendIsReportedAndMadeGood(t *testing.T) {
 	s := newStack(t, awsfault.FailEntries(func(body string) bool { return strings.Contains(body, unlucky.TaskID) }))
 	tasks := s.backlog(12)
 	unlucky = tasks[3]
-	if s.faulty.passwords.Sweep(s.Context()) == nil {
+	if s.faulty.passwords.Delivery.Sweep(s.Context()) == nil {
 		t.Error("the sweep hid the failed entry")
 	}
 	equal(s, "counts of open failures", s.alarms.counts.Load(), 1)
 	s.work(s.sound, s.messages(11))
 
 	s.pass(2 * untilResend)
-	require.NoError(s, s.sound.passwords.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	for _, task := range tasks {
 		s.settled(task)
@@ -173,16 +171,14 @@ func TestSweepsStopBeforeTheirDeadlineAndLeaveTheRestToTheNext(t *testing.T) {
 			require.NoError(s, err)
 			db := &txn.DB{Store: &memstore.Store{}, Keyring: ring, Clock: func() time.Time { return now }}
 			addTarget(t, db)
-			s.sound.passwords = &passwordsync.Service{
-				DB: db, Hasher: hasher, Queue: sent, Log: slog.New(slog.DiscardHandler), Metrics: &s.alarms, Settings: passwordsync.DefaultSettings(),
-			}
+			s.sound.passwords = fixture.Passwords(db, hasher, sent, &s.alarms)
 			backlog := s.backlog(tasks)
 			db.Store, now = slowStore{db.Store, delay}, now.Add(untilResend)
 
 			for sweeps := int64(1); len(sent) < tasks; sweeps++ {
 				ctx, cancel := context.WithTimeout(t.Context(), limit)
 				before := len(sent)
-				require.NoError(s, s.sound.passwords.Sweep(ctx))
+				require.NoError(s, s.sound.passwords.Delivery.Sweep(ctx))
 				require.NoError(s, ctx.Err())
 				cancel()
 				equal(s, "counts of open failures", s.alarms.counts.Load(), sweeps)

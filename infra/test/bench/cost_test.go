@@ -3,20 +3,20 @@ package bench
 import (
 	"context"
 	"crypto/rand"
-	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/fixture"
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/platform/queue/memory"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
@@ -100,9 +100,8 @@ func meteredDB(t *testing.T) (*meter, *txn.DB) {
 	return m, &txn.DB{Store: m, Keyring: ring, Clock: func() time.Time { return now }}
 }
 
-func withKey(t *testing.T) context.Context {
-	return idempotency.WithKey(t.Context(), &idempotency.Key{Value: rand.Text()})
-}
+func withKey() apikey.Caller    { return fixture.Keyed(rand.Text()) }
+func withoutKey() apikey.Caller { return fixture.Caller }
 
 func TestCostOfTokens(t *testing.T) {
 	m, db := meteredDB(t)
@@ -110,17 +109,17 @@ func TestCostOfTokens(t *testing.T) {
 	for _, c := range []struct {
 		name          string
 		kind          wire.TokenKind
-		ctx           func(*testing.T) context.Context
+		caller        func() apikey.Caller
 		issue, verify usage
 	}{
-		{"a rotating token", wire.KindRotating, (*testing.T).Context, usage{2, 1, 1}, usage{1, 1, 0}},
-		{"a code", wire.KindCode, (*testing.T).Context, usage{2, 1, 1}, usage{2, 1, 1}},
+		{"a rotating token", wire.KindRotating, withoutKey, usage{2, 1, 1}, usage{1, 1, 0}},
+		{"a code", wire.KindCode, withoutKey, usage{2, 1, 1}, usage{2, 1, 1}},
 		{"a code with idempotency keys", wire.KindCode, withKey, usage{2, 1, 4}, usage{2, 1, 4}},
 	} {
-		issued, err := tokens.Refresh(c.ctx(t), wire.RefreshRequest{Subject: c.name, Kind: &c.kind})
+		issued, err := tokens.Refresh(t.Context(), c.caller(), wire.RefreshRequest{Subject: c.name, Kind: &c.kind})
 		require.NoError(t, err)
 		m.expect(t, "issuing "+c.name, c.issue)
-		_, err = tokens.Verify(c.ctx(t), wire.VerifyTokenRequest{Subject: c.name, Value: issued.Value})
+		_, err = tokens.Verify(t.Context(), c.caller(), wire.VerifyTokenRequest{Subject: c.name, Value: issued.Value})
 		require.NoError(t, err)
 		m.expect(t, "verifying "+c.name, c.verify)
 	}
@@ -132,7 +131,7 @@ func TestCostOfPasswords(t *testing.T) {
 	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{6, 7, 32}, usage{10, 12, 51}, usage{3, 3, 1}) })
 }
 
-func costOfPassword(t *testing.T, nth int, change, delivery, login usage) {
+func costOfPassword(t *testing.T, nth int, change, delivered, login usage) {
 	m, db := meteredDB(t)
 	for _, name := range []string{"first", "second"} {
 		request := harness.NewReceiver(t).Target()
@@ -140,28 +139,28 @@ func costOfPassword(t *testing.T, nth int, change, delivery, login usage) {
 		_, err := target.Registry{DB: db}.Put(t.Context(), name, request)
 		require.NoError(t, err)
 	}
-	sync := &passwordsync.Service{
-		DB: db, Hasher: hash.New(), Queue: memory.New(), Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
-	}
+	sync := fixture.Passwords(db, hash.New(), memory.New(), metrics.Discard{})
 	targets := pool.New(pool.Options{})
 	defer targets.Close()
 	deliver := func(changed wire.Changed) {
-		_, err := passwordsync.Worker{Service: sync, Targets: targets}.Handle(t.Context(), queue.Message{TaskID: changed.Task.TaskID})
+		_, err := delivery.Worker{Service: sync.Delivery, Targets: targets}.Handle(t.Context(), queue.Message{TaskID: changed.Task.TaskID})
 		require.NoError(t, err)
 	}
 	for range nth - 1 {
-		changed, err := sync.Reset(t.Context(), "shop", wire.ResetRequest{UserID: "alice", NewPassword: password})
+		changed, err := sync.Reset(t.Context(), fixture.Named("shop"), wire.ResetRequest{UserID: "alice", NewPassword: password})
 		require.NoError(t, err)
 		deliver(changed)
 	}
 	m.usage = usage{}
 
-	changed, err := sync.Change(withKey(t), "shop", wire.ChangeRequest{UserID: "alice", OldPassword: password, NewPassword: "another password"})
+	caller := withKey()
+	caller.Name = "shop"
+	changed, err := sync.Change(t.Context(), caller, wire.ChangeRequest{UserID: "alice", OldPassword: password, NewPassword: "another password"})
 	require.NoError(t, err)
 	m.expect(t, "the change", change)
 	deliver(changed)
-	m.expect(t, "its delivery to two targets", delivery)
-	_, err = sync.Verify(t.Context(), wire.VerifyPasswordRequest{UserID: "alice", Password: "another password"})
+	m.expect(t, "its delivery to two targets", delivered)
+	_, err = sync.Verify(t.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: "alice", Password: "another password"})
 	require.NoError(t, err)
 	m.expect(t, "a login", login)
 }

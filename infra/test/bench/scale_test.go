@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -16,10 +15,10 @@ import (
 
 	"github.com/lockstep/lockstep/infra/server"
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/target"
@@ -46,7 +45,7 @@ func populate(b *testing.B, records int) population {
 	for i := range records {
 		group.Go(func() error {
 			subject := fmt.Sprint("subject", i)
-			issued, err := token.Service{DB: p.state.DB}.Refresh(b.Context(), wire.RefreshRequest{Subject: subject, Kind: new(wire.KindRotating), TTLSeconds: new(86400)})
+			issued, err := token.Service{DB: p.state.DB}.Refresh(b.Context(), fixture.Caller, wire.RefreshRequest{Subject: subject, Kind: new(wire.KindRotating), TTLSeconds: new(86400)})
 			p.bodies[i] = verifyBody(subject, issued.Value)
 			return err
 		})
@@ -92,7 +91,7 @@ func BenchmarkScale(b *testing.B) {
 func (p population) sweep(b *testing.B, overdue int) float64 {
 	db, ctx := *p.state.DB, b.Context()
 	sent := new(sentMessages)
-	sync := &passwordsync.Service{DB: &db, Queue: sent, Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings()}
+	sync := fixture.Passwords(&db, nil, sent, metrics.Discard{})
 	unused := harness.Webhook("http://127.0.0.1/never-called", signing.NewSecret())
 	unused.Default = true
 	_, err := target.Registry{DB: &db}.Put(ctx, "unused", unused)
@@ -103,17 +102,17 @@ func (p population) sweep(b *testing.B, overdue int) float64 {
 		delta := wire.Delta{UserID: user, OldHash: new(""), NewHash: fmt.Sprintf("sha256:%064d", 0), Timestamp: 1, Operator: "user"}
 		_, err := sync.Receive(ctx, wire.Source{Name: "feed", Users: []string{"*"}}, user, delta)
 		require.NoError(b, err)
-		status, err := sync.Status(ctx, wire.UserRequest{UserID: user})
+		status, err := sync.Status(ctx, fixture.Caller, wire.UserRequest{UserID: user})
 		require.NoError(b, err)
 		defer func() {
-			_, err := sync.Cancel(ctx, "bench", status.Task.TaskID)
+			_, err := sync.Delivery.Cancel(ctx, fixture.Named("bench"), status.Task.TaskID)
 			require.NoError(b, err)
 		}()
 	}
 	db.Clock = nil
 	sent.Store(0)
 	began := time.Now()
-	require.NoError(b, sync.Sweep(ctx))
+	require.NoError(b, sync.Delivery.Sweep(ctx))
 	took := time.Since(began)
 	if sent.Load() != int64(overdue) {
 		b.Fatalf("the sweep sent %d messages for %d overdue tasks", sent.Load(), overdue)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target/verifier"
@@ -169,7 +170,7 @@ func TestAPasswordTooLongForBcryptIsWrittenNowhere(t *testing.T) {
 	n.sync(user, longest)
 
 	before := n.store.commits.Load()
-	_, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: "x" + longest})
+	_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: "x" + longest})
 	if problem.CodeOf(err) != problem.PasswordPolicy || n.store.commits.Load() != before {
 		t.Fatalf("got %v after %d commits", err, n.store.commits.Load()-before)
 	}

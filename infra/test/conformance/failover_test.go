@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target/verifier"
@@ -60,7 +61,7 @@ func (n *node) syncMany(s system) (users []string) {
 	}
 	workers.Wait()
 	for _, task := range tasks {
-		if first, err := n.Task(n.t.Context(), task.TaskID, 0); err != nil || first.Status != wire.Committed {
+		if first, err := n.Delivery.Task(n.t.Context(), task.TaskID, 0); err != nil || first.Status != wire.Committed {
 			n.t.Errorf("after its first attempt: %+v, %v", first, err)
 		}
 	}
@@ -173,7 +174,7 @@ func TestMySQLTargetUsesOnlyAWritableServer(t *testing.T) {
 			}
 			m.exec(t, "SET GLOBAL read_only = ON")
 			late.finish()
-			stranded.skip(stranded.Settings.InFlightTimeout)
+			stranded.skip(stranded.Delivery.Settings.InFlightTimeout)
 			stranded.settle(late.task, "retries_exhausted")
 		})
 	}
@@ -191,7 +192,7 @@ func (n *node) fillPools(user, webhook string, networks []*testenv.Relay) {
 		want[network] = network.Connections() + connections - 1 // One is open already.
 	}
 	for range connections {
-		calls.Go(func() { _, _ = n.Audit(n.t.Context(), n.pool, wire.UserRequest{UserID: user}) })
+		calls.Go(func() { _, _ = n.Delivery.Audit(n.t.Context(), fixture.Caller, n.pool, wire.UserRequest{UserID: user}) })
 		calls.Go(func() { _, _ = n.registry.Check(n.t.Context(), n.pool, webhook) })
 	}
 	deadline := time.Now().Add(time.Minute)

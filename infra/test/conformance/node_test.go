@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,8 +13,10 @@ import (
 	"github.com/go-crypt/x/crypt"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -40,7 +41,7 @@ const (
 
 // node is a Lockstep whose worker a test runs by hand. Its helpers fail the test on an error.
 type node struct {
-	*passwordsync.Service
+	*password.Service
 	t        *testing.T
 	registry target.Registry
 	pool     *pool.Pool
@@ -58,10 +59,7 @@ func newNode(t *testing.T, first ...wire.TargetRequest) *node {
 	t.Cleanup(n.pool.Close)
 	db := &txn.DB{Store: &n.store, Keyring: ring, Clock: func() time.Time { return time.Now().Add(time.Duration(n.skipped.Load())) }}
 	n.registry = target.Registry{DB: db}
-	n.Service = &passwordsync.Service{
-		DB: db, Hasher: quickHasher{hash.New()}, Queue: memory.New(),
-		Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
-	}
+	n.Service = fixture.Passwords(db, quickHasher{hash.New()}, memory.New(), metrics.Discard{})
 	for _, request := range first {
 		n.put(main, request)
 	}
@@ -96,14 +94,14 @@ func (n *node) skip(d time.Duration) { n.skipped.Add(int64(d)) }
 
 func (n *node) reset(user, password string) wire.Task {
 	n.t.Helper()
-	changed, err := n.Reset(n.t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
+	changed, err := n.Reset(n.t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: password})
 	require.NoError(n.t, err)
 	return changed.Task
 }
 
 // attempt handles one message, and returns the wait that the worker asks for.
 func (n *node) attempt(task wire.Task, targets target.Connector) time.Duration {
-	wait, err := passwordsync.Worker{Service: n.Service, Targets: targets}.Handle(n.t.Context(), queue.Message{TaskID: task.TaskID})
+	wait, err := delivery.Worker{Service: n.Delivery, Targets: targets}.Handle(n.t.Context(), queue.Message{TaskID: task.TaskID})
 	if err != nil {
 		n.t.Error(err)
 	}
@@ -116,7 +114,7 @@ func (n *node) settle(task wire.Task, want string) wire.Task {
 	for wait := n.attempt(task, n.pool); wait > 0; wait = n.attempt(task, n.pool) {
 		n.skip(wait)
 	}
-	task, err := n.Task(n.t.Context(), task.TaskID, 0)
+	task, err := n.Delivery.Task(n.t.Context(), task.TaskID, 0)
 	require.NoError(n.t, err)
 	if string(task.Status) != want && string(task.Reason) != want {
 		n.t.Fatalf("want %s, got %s %s: %+v", want, task.Status, task.Reason, task.Deliveries)
@@ -140,7 +138,7 @@ func (n *node) refuse(user, password, words string) {
 
 func (n *node) retry(task wire.Task, force bool) wire.Task {
 	n.t.Helper()
-	task, err := n.Retry(n.t.Context(), "test", task.TaskID, wire.RetryRequest{Force: force})
+	task, err := n.Delivery.Retry(n.t.Context(), fixture.Caller, task.TaskID, wire.RetryRequest{Force: force})
 	require.NoError(n.t, err)
 	return task
 }
@@ -151,7 +149,7 @@ func (n *node) receive(user, hash string) wire.Task {
 	delta := wire.Delta{UserID: user, OldHash: new(""), NewHash: hash, Timestamp: time.Now().Unix(), Operator: "user"}
 	_, err := n.Receive(n.t.Context(), wire.Source{Name: "terminal", Users: []string{"*"}}, rand.Text(), delta)
 	require.NoError(n.t, err)
-	status, err := n.Status(n.t.Context(), wire.UserRequest{UserID: user})
+	status, err := n.Status(n.t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 	require.NoError(n.t, err)
 	return *status.Task
 }
@@ -159,7 +157,7 @@ func (n *node) receive(user, hash string) wire.Task {
 func (n *node) expectAudit(user string, want wire.AuditState) {
 	n.t.Helper()
 	before := n.store.commits.Load()
-	audit, err := n.Audit(n.t.Context(), n.pool, wire.UserRequest{UserID: user})
+	audit, err := n.Delivery.Audit(n.t.Context(), fixture.Caller, n.pool, wire.UserRequest{UserID: user})
 	require.NoError(n.t, err)
 	if n.store.commits.Load() != before {
 		n.t.Error("the audit wrote to the store")
@@ -202,7 +200,7 @@ func (h hooked) Connect(config target.Config) (_ target.Target, err error) {
 	return h, err
 }
 
-func (h hooked) Inspect(ctx context.Context, userID string) (target.Holding, error) {
+func (h hooked) Inspect(ctx context.Context, userID string) (target.Stored, error) {
 	h.beforeInspect()
 	return h.Target.Inspect(ctx, userID)
 }

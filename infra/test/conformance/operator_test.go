@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
@@ -37,7 +38,7 @@ func TestAuditDoesNotTakeADeliveryForDrift(t *testing.T) {
 		user, n := newUser(t, s), newNode(t, s.request(self, false))
 		n.sync(user, passwordA)
 		overtaken := hooked{pool: n.pool, beforeInspect: func() { n.sync(user, passwordB) }}
-		audit, err := n.Audit(t.Context(), overtaken, wire.UserRequest{UserID: user})
+		audit, err := n.Delivery.Audit(t.Context(), fixture.Caller, overtaken, wire.UserRequest{UserID: user})
 		if err != nil || audit.Targets[0].State != wire.AuditUnknown {
 			t.Errorf("got %+v, %v", audit, err)
 		}
@@ -52,7 +53,7 @@ func TestAuditKnowsAHashThatWasImportedFromTheTarget(t *testing.T) {
 	user, n := newUser(t, d), newNode(t, request)
 	hash, err := verifier.Derive(verifier.Bcrypt, passwordA)
 	require.NoError(t, err)
-	_, err = n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: user, Hash: hash.Value})
+	_, err = n.Import(t.Context(), fixture.Caller, wire.ImportPasswordRequest{UserID: user, Hash: hash.Value})
 	require.NoError(t, err)
 	n.expectAudit(user, wire.AuditUnknown)
 	d.replace(t, dnOf(user), "userPassword", "{CRYPT}"+hash.Value)
@@ -60,7 +61,7 @@ func TestAuditKnowsAHashThatWasImportedFromTheTarget(t *testing.T) {
 
 	// A directory's export keeps the scheme, which need not be the target's format.
 	exported, ssha := newUser(t, d), "{SSHA}"+strings.Repeat("A", 32)
-	_, err = n.Import(t.Context(), "test", wire.ImportPasswordRequest{UserID: exported, Hash: ssha})
+	_, err = n.Import(t.Context(), fixture.Caller, wire.ImportPasswordRequest{UserID: exported, Hash: ssha})
 	require.NoError(t, err)
 	d.replace(t, dnOf(exported), "userPassword", ssha)
 	n.expectAudit(exported, wire.InSync)

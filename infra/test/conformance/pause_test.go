@@ -79,7 +79,7 @@ func TestAPausedWorkerNeverOverwritesALaterVersion(t *testing.T) {
 	onEachSystem(t, func(t *testing.T, s system) {
 		for _, contacted := range []bool{true, false} {
 			beforeEachStep(t, s, contacted, func(t *testing.T, w paused) {
-				w.skip(w.Settings.InFlightTimeout + time.Second)
+				w.skip(w.Delivery.Settings.InFlightTimeout + time.Second)
 				w.sync(w.user, initial)
 				w.finish()
 				expectPassword(t, s, w.user, initial, passwordB)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/api/deltas"
@@ -31,7 +32,7 @@ func startPeer(t *testing.T) peer {
 	sources := source.Registry{DB: n.DB}
 	created, err := sources.Put(t.Context(), self, wire.SourceRequest{Users: []string{"*"}, AllowForce: true})
 	require.NoError(t, err)
-	handler := api.Server{Log: n.Log, Metrics: n.Metrics}.Handler(deltas.Routes(sources, n.Service)...)
+	handler := api.Server{Log: n.Delivery.Log, Metrics: n.Delivery.Metrics}.Handler(deltas.Routes(sources, n.Service)...)
 	p := peer{node: n, plain: httptest.NewServer(handler), secure: httptest.NewUnstartedServer(handler), secret: created.Secret}
 	p.secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	p.secure.StartTLS()
@@ -55,12 +56,12 @@ func (p peer) request(connectAs string, tls bool) wire.TargetRequest {
 func (peer) create(*testing.T, string, string) bool { return true }
 
 func (p peer) setPassword(t *testing.T, user, password string) {
-	_, err := p.node.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: password})
+	_, err := p.node.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: password})
 	require.NoError(t, err)
 }
 
 func (p peer) login(t *testing.T, user, password string) bool {
-	_, err := p.node.Verify(t.Context(), wire.VerifyPasswordRequest{UserID: user, Password: password})
+	_, err := p.node.Verify(t.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: user, Password: password})
 	if problem.CodeOf(err) == problem.Mismatch {
 		return false
 	}
@@ -69,7 +70,7 @@ func (p peer) login(t *testing.T, user, password string) bool {
 }
 
 func (p peer) version(t *testing.T, user string) int {
-	status, err := p.node.Status(t.Context(), wire.UserRequest{UserID: user})
+	status, err := p.node.Status(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 	require.NoError(t, err)
 	return int(status.Version)
 }
@@ -102,7 +103,7 @@ func TestWebhookSendsTheChosenFormat(t *testing.T) {
 		expectPassword(t, p, user, hardPasswords[1], passwordA)
 		n.expectAudit(user, wire.AuditUnknown)
 
-		_, err := n.Reset(t.Context(), "test", wire.ResetRequest{UserID: user, NewPassword: strings.Repeat("x", 73)})
+		_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: strings.Repeat("x", 73)})
 		if refused := problem.CodeOf(err) == problem.PasswordPolicy; refused != (format == "bcrypt") {
 			t.Errorf("%s, 73 bytes: got %v", format, err)
 		}

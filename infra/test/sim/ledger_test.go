@@ -17,19 +17,19 @@ import (
 // ledger is what a node has committed. It is taken from the writes themselves,
 // since reading a task through the product would time it out in the sweeper's place.
 type ledger struct {
-	records map[string]*password.Record
+	records map[string]*record.Record
 	// versions are each user's changes, in order.
 	versions map[string][]version
-	tasks    map[string]*synctask.Task
+	tasks    map[string]*task.Task
 }
 
 type version struct {
-	password.Entry
+	record.Entry
 	hash string
 }
 
 func newLedger() ledger {
-	return ledger{records: map[string]*password.Record{ann: {}, bob: {}}, versions: map[string][]version{}, tasks: map[string]*synctask.Task{}}
+	return ledger{records: map[string]*record.Record{ann: {}, bob: {}}, versions: map[string][]version{}, tasks: map[string]*task.Task{}}
 }
 
 var userAt = map[store.Key]string{
@@ -46,9 +46,9 @@ func (n *node) observe(writes []store.Write) {
 			}
 		}
 		if user, ok := userAt[write.Key]; ok {
-			n.observeRecord(user, decode[password.Record](n, write))
+			n.observeRecord(user, decode[record.Record](n, write))
 		} else if strings.HasPrefix(write.Key.Partition, "task#") {
-			n.observeTask(decode[synctask.Task](n, write))
+			n.observeTask(decode[task.Task](n, write))
 		}
 	}
 	for _, task := range n.tasks {
@@ -70,7 +70,7 @@ func decode[T any](n *node, write store.Write) *T {
 	return value
 }
 
-func (n *node) observeRecord(user string, record *password.Record) {
+func (n *node) observeRecord(user string, record *record.Record) {
 	before := n.records[user]
 	n.records[user] = record
 	if record.Version == before.Version && (record.Hash == before.Hash || record.Deleted()) {
@@ -94,7 +94,7 @@ func (n *node) observeRecord(user string, record *password.Record) {
 	n.versions[user] = append(n.versions[user], version{change, record.Hash})
 }
 
-func (n *node) observeTask(task *synctask.Task) {
+func (n *node) observeTask(task *task.Task) {
 	before, known := n.tasks[task.ID]
 	n.tasks[task.ID] = task
 	if known && !before.Open {
@@ -112,7 +112,7 @@ func (n *node) observeTask(task *synctask.Task) {
 }
 
 // outcomes spells out a task's deliveries, but only if a trace prints it.
-type outcomes struct{ task *synctask.Task }
+type outcomes struct{ task *task.Task }
 
 func (o outcomes) String() string {
 	var text strings.Builder
@@ -131,10 +131,10 @@ func (n *node) change(user string, number int64) version {
 }
 
 // latestTask returns nil if the user has none. The caller holds mu.
-func (n *node) latestTask(user string) *synctask.Task { return n.tasks[n.records[user].TaskID] }
+func (n *node) latestTask(user string) *task.Task { return n.tasks[n.records[user].TaskID] }
 
 // moving returns a task that has not ended. The caller holds mu.
-func (n *node) moving() *synctask.Task {
+func (n *node) moving() *task.Task {
 	for _, user := range []string{ann, bob} {
 		if task := n.latestTask(user); task != nil && (task.Status == wire.Pending || task.Status == wire.InFlight) {
 			return task

@@ -6,12 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"log/slog"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -72,8 +73,8 @@ type process struct {
 	label     string
 	dead      atomic.Bool
 	tokens    token.Service
-	passwords *passwordsync.Service
-	worker    passwordsync.Worker
+	passwords *password.Service
+	worker    delivery.Worker
 }
 
 func (n *node) newProcess(slot int) *process {
@@ -86,10 +87,8 @@ func (n *node) newProcess(slot int) *process {
 		return time.Now().Add(skew)
 	}}
 	p.tokens = token.Service{DB: db}
-	p.passwords = &passwordsync.Service{
-		DB: db, Hasher: n.hasher, Queue: faultyQueue{p}, Log: slog.New(slog.DiscardHandler), Metrics: n, Settings: passwordsync.DefaultSettings(),
-	}
-	p.worker = passwordsync.Worker{Service: p.passwords, Targets: p, DeadLetters: deadLetterQueue{p}}
+	p.passwords = fixture.Passwords(db, n.hasher, faultyQueue{p}, n)
+	p.worker = delivery.Worker{Service: p.passwords.Delivery, Targets: p, DeadLetters: deadLetterQueue{p}}
 	return p
 }
 
@@ -110,7 +109,7 @@ func (n *node) crash() {
 	n.processes[slot].dead.Store(true)
 	n.mu.Unlock()
 	// A server that fails to recover does not start, and is started again.
-	for n.embedded && next.passwords.Recover(context.Background()) != nil {
+	for n.embedded && next.passwords.Delivery.Resume(context.Background()) != nil {
 		next.dead.Store(true)
 		next = n.newProcess(slot)
 	}
@@ -122,7 +121,7 @@ func (n *node) crash() {
 // sweep starts each sweep on time, so slow ones overlap as they do on a schedule.
 func (n *node) sweep() {
 	for dice := n.dice("sweeper " + n.name); n.sleep(20*time.Second + upTo(dice, 10*time.Second)); {
-		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Sweep(context.Background()) })
+		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Delivery.Sweep(context.Background()) })
 	}
 }
 

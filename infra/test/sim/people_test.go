@@ -7,10 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/task"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 )
 
 const (
@@ -23,10 +24,11 @@ const (
 
 // ask is a careful client: it repeats a request under one idempotency key until
 // it has an answer. Sometimes it has given up on an attempt that is still running.
-func ask[A any](n *node, intent string, request func(context.Context, *process) (A, error)) (A, error) {
+func ask[A any](n *node, intent string, request func(apikey.Caller, *process) (A, error)) (A, error) {
 	attempt := func() (A, error) {
-		ctx := idempotency.WithKey(context.Background(), &idempotency.Key{Owner: "client", Value: intent, Route: "route"})
-		return request(ctx, n.anyProcess(intent))
+		caller := fixture.Keyed(intent)
+		caller.Name = intent
+		return request(caller, n.anyProcess(intent))
 	}
 	for dice := n.dice(intent); ; {
 		if n.unlucky(dice, 12, "abandoned request") {
@@ -43,8 +45,8 @@ func ask[A any](n *node, intent string, request func(context.Context, *process) 
 }
 
 func (n *node) reset(intent, password string) {
-	changed, err := ask(n, intent, func(ctx context.Context, p *process) (wire.Changed, error) {
-		return p.passwords.Reset(ctx, intent, wire.ResetRequest{UserID: ann, NewPassword: passwordPrefix + password})
+	changed, err := ask(n, intent, func(caller apikey.Caller, p *process) (wire.Changed, error) {
+		return p.passwords.Reset(context.Background(), caller, wire.ResetRequest{UserID: ann, NewPassword: passwordPrefix + password})
 	})
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -62,7 +64,7 @@ func (n *node) kiosk(passwords []string) {
 		id := fmt.Sprint("kiosk", i)
 		delta := wire.Delta{UserID: bob, OldHash: new(old), NewHash: sha(password), Timestamp: n.began.Unix(), Operator: "user"}
 		time.Sleep(upTo(dice, oneOf(dice, 20*time.Millisecond, 30*time.Second)))
-		_, err := ask(n, id, func(context.Context, *process) (wire.DeltaApplied, error) { return n.receive("kiosk", id, delta) })
+		_, err := ask(n, id, func(apikey.Caller, *process) (wire.DeltaApplied, error) { return n.receive("kiosk", id, delta) })
 		n.expect(err == nil, "no false refusal", "%s refused the kiosk's change %d: %v", n.name, i, err)
 		old = delta.NewHash
 	}
@@ -72,7 +74,7 @@ func (n *node) kiosk(passwords []string) {
 func (n *node) retry(intent string, force bool) {
 	n.mu.Lock()
 	task := n.latestTask(ann)
-	failed := task != nil && task.NeedsPerson()
+	failed := task != nil && task.NeedsOperator()
 	if failed && force {
 		for _, sys := range n.systems {
 			sys.forces++
@@ -80,8 +82,8 @@ func (n *node) retry(intent string, force bool) {
 	}
 	n.mu.Unlock()
 	if failed {
-		n.move(intent, task, func(ctx context.Context, p *process) (wire.Task, error) {
-			return p.passwords.Retry(ctx, intent, task.ID, wire.RetryRequest{Force: force})
+		n.move(intent, task, func(caller apikey.Caller, p *process) (wire.Task, error) {
+			return p.passwords.Delivery.Retry(context.Background(), caller, task.ID, wire.RetryRequest{Force: force})
 		})
 	}
 }
@@ -91,20 +93,20 @@ func (n *node) cancel(intent string) {
 	task := n.latestTask(ann)
 	n.mu.Unlock()
 	if task != nil && task.Open {
-		n.move(intent, task, func(ctx context.Context, p *process) (wire.Task, error) {
-			return p.passwords.Cancel(ctx, intent, task.ID)
+		n.move(intent, task, func(caller apikey.Caller, p *process) (wire.Task, error) {
+			return p.passwords.Delivery.Cancel(context.Background(), caller, task.ID)
 		})
 	}
 }
 
-func (n *node) move(intent string, task *synctask.Task, request func(context.Context, *process) (wire.Task, error)) {
+func (n *node) move(intent string, task *task.Task, request func(apikey.Caller, *process) (wire.Task, error)) {
 	_, err := ask(n, intent, request)
 	n.expect(err == nil || problem.CodeOf(err) == problem.InvalidState, "settles", "%s on version %d: %v", intent, task.Version, err)
 }
 
 func (n *node) deleteAnn(intent string) {
-	_, _ = ask(n, intent, func(ctx context.Context, p *process) (wire.Empty, error) {
-		return p.passwords.Delete(ctx, wire.UserRequest{UserID: ann})
+	_, _ = ask(n, intent, func(caller apikey.Caller, p *process) (wire.Empty, error) {
+		return p.passwords.Delete(context.Background(), caller, wire.UserRequest{UserID: ann})
 	})
 }
 

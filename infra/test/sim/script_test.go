@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/task"
 )
@@ -112,7 +113,7 @@ func (w *world) settle() bool {
 // judge checks a settled world: every difference between systems has an alarm.
 func (w *world) judge() bool {
 	for _, n := range w.nodes() {
-		err := n.anyProcess("judge").passwords.Sweep(context.Background())
+		err := n.anyProcess("judge").passwords.Delivery.Sweep(context.Background())
 		w.expect(err == nil, "settles", "%s cannot sweep: %v", n.name, err)
 	}
 	w.mu.Lock()
@@ -122,7 +123,7 @@ func (w *world) judge() bool {
 		for _, user := range []string{ann, bob} {
 			if task := n.latestTask(user); task != nil {
 				n.judgeConfirmations(task)
-				if task.NeedsPerson() {
+				if task.NeedsOperator() {
 					failures++
 				}
 			}
@@ -141,7 +142,7 @@ func (w *world) judge() bool {
 }
 
 // judgeConfirmations checks that each target that confirmed a change has it.
-func (n *node) judgeConfirmations(task *synctask.Task) {
+func (n *node) judgeConfirmations(task *task.Task) {
 	for _, d := range task.Deliveries {
 		has := false
 		if peer, ok := n.peers[d.Target]; ok {
@@ -184,6 +185,6 @@ func (w *world) repair() {
 }
 
 func (n *node) login(password string) {
-	_, err := n.anyProcess("login").passwords.Verify(context.Background(), wire.VerifyPasswordRequest{UserID: ann, Password: passwordPrefix + password})
+	_, err := n.anyProcess("login").passwords.Verify(context.Background(), fixture.Caller, wire.VerifyPasswordRequest{UserID: ann, Password: passwordPrefix + password})
 	n.expect(err == nil, "settles", "after the repair, a login on %s got %v", n.name, err)
 }

@@ -33,7 +33,7 @@ func (n *node) addPeers(peers ...*node) {
 // system is ann's account on a system that can be read and conditionally written.
 type system struct {
 	keepsVersion bool
-	held         target.Holding
+	held         target.Stored
 
 	// The rest is what the judge knows and Lockstep does not.
 	version int64 // of the last delivery that was written
@@ -110,8 +110,8 @@ type session struct {
 	version int64
 }
 
-func (s session) Inspect(context.Context, string) (target.Holding, error) {
-	answer := make(chan target.Holding, 1)
+func (s session) Inspect(context.Context, string) (target.Stored, error) {
+	answer := make(chan target.Stored, 1)
 	err := s.reach("inspect "+s.system, targetWeight, func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -119,12 +119,12 @@ func (s session) Inspect(context.Context, string) (target.Holding, error) {
 		return nil
 	})
 	if err != nil {
-		return target.Holding{}, err
+		return target.Stored{}, err
 	}
 	return <-answer, nil
 }
 
-func (s session) Replace(_ context.Context, _ string, expect target.Holding, next verifier.Verifier, version int64) error {
+func (s session) Replace(_ context.Context, _ string, expect target.Stored, next verifier.Verifier, version int64) error {
 	return s.reach("replace "+s.system, targetWeight, func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()

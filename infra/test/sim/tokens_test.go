@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
@@ -15,14 +16,16 @@ const grace = 60 * time.Second
 
 func (n *node) refresh(intent string, request wire.RefreshRequest) wire.Token {
 	request.TTLSeconds = new(86400)
-	issued, err := ask(n, intent, func(ctx context.Context, p *process) (wire.Token, error) { return p.tokens.Refresh(ctx, request) })
+	issued, err := ask(n, intent, func(caller apikey.Caller, p *process) (wire.Token, error) {
+		return p.tokens.Refresh(context.Background(), caller, request)
+	})
 	n.expect(err == nil, "no false refusal", "%s: %v", intent, err)
 	return issued
 }
 
 func (n *node) verify(intent, subject, value string) error {
-	_, err := ask(n, intent, func(ctx context.Context, p *process) (wire.TokenVerified, error) {
-		return p.tokens.Verify(ctx, wire.VerifyTokenRequest{Subject: subject, Value: value})
+	_, err := ask(n, intent, func(caller apikey.Caller, p *process) (wire.TokenVerified, error) {
+		return p.tokens.Verify(context.Background(), caller, wire.VerifyTokenRequest{Subject: subject, Value: value})
 	})
 	return err
 }

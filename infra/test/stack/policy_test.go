@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
+	_ "github.com/lockstep/lockstep/infra/server"
+	"github.com/lockstep/lockstep/shared/storage/kind"
+	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 // list is a policy's field that holds one string or several.
@@ -139,5 +142,21 @@ func TestEveryGrantOnTheTableNamesItsKindsOfRecord(t *testing.T) {
 				t.Errorf("statement %s of %s reaches every record", s.Sid, function.Role)
 			}
 		}
+	}
+}
+
+func TestTheRolesNameExactlyTheDeclaredKindsOfRecord(t *testing.T) {
+	template, granted := readTemplate(t), map[string]bool{}
+	for _, function := range template.Functions {
+		for _, s := range statementsOf(t, template, function.Role) {
+			for _, pattern := range s.keys() {
+				k, err := kind.Of(store.Key{Partition: pattern})
+				require.NoError(t, err, "statement %s of %s", s.Sid, function.Role)
+				granted[k.Partition("")] = true
+			}
+		}
+	}
+	for _, k := range kind.All() { // The server links every kind that a deployment writes.
+		require.True(t, granted[k.Partition("")], "no role may use %s", k.Partition("*"))
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/lockstep/lockstep/infra/upkeep/rotation"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -97,8 +97,8 @@ func (d Deployment) write(ctx context.Context, out io.Writer, manifest Manifest,
 		return Manifest{}, err
 	}
 	err = d.Scanner.Scan(ctx, store.Key{}, func(record store.Record) error {
-		if record.Key == txn.GateKey() || record.Key == rotation.JobKey {
-			return nil // They describe this store, not what it holds.
+		if kind.IsLocal(record.Key) {
+			return nil
 		}
 		item, err := d.DB.Open(record)
 		if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
-	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // A file is one line of text and then frames. A frame is a length, a CRC-32 and
@@ -67,13 +67,13 @@ type entry struct {
 	Value     jsontext.Value `json:"value"`
 }
 
-func entryOf(item txn.Item) entry {
+func entryOf(item kind.Item) entry {
 	s := item.Schedule
 	return entry{item.Key.Partition, item.Key.Sort, s.PurgeAt, s.DueAt, s.FailedAt, s.CreatedAt, item.Body}
 }
 
-func (e entry) item() txn.Item {
-	return txn.Item{
+func (e entry) item() kind.Item {
+	return kind.Item{
 		Key:      store.Key{Partition: e.Partition, Sort: e.Sort},
 		Schedule: store.Schedule{PurgeAt: e.PurgeAt, DueAt: e.DueAt, FailedAt: e.FailedAt, CreatedAt: e.CreatedAt},
 		Body:     e.Value,
@@ -101,7 +101,7 @@ func newWriter(out io.Writer, ring *keyring.Keyring, manifest Manifest) (*writer
 	return w, w.frame("", manifest)
 }
 
-func (w *writer) add(item txn.Item) error {
+func (w *writer) add(item kind.Item) error {
 	w.pending = append(w.pending, entryOf(item))
 	w.manifest.Records++
 	if w.size += len(item.Key.Partition) + len(item.Body); w.size < chunkTarget {
@@ -134,7 +134,7 @@ func (w *writer) frame(id string, document any) error {
 
 // read calls visit with the records of each chunk. Only a nil error at the end
 // shows that they were all of the backup's.
-func read(file io.Reader, ring *keyring.Keyring, visit func(Manifest, []txn.Item) error) (Manifest, error) {
+func read(file io.Reader, ring *keyring.Keyring, visit func(Manifest, []kind.Item) error) (Manifest, error) {
 	in := bufio.NewReader(file)
 	var manifest Manifest
 	if err := readFirstLine(in); err != nil {
@@ -148,7 +148,7 @@ func read(file io.Reader, ring *keyring.Keyring, visit func(Manifest, []txn.Item
 		if err := readFrame(in, ring, manifest.ID, frame, &c); err != nil {
 			return manifest, err
 		}
-		items := make([]txn.Item, len(c.Entries))
+		items := make([]kind.Item, len(c.Entries))
 		for i, e := range c.Entries {
 			items[i] = e.item()
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
-	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // fixedRing is the same in every process, as the fuzzer's workers need.
@@ -26,16 +26,16 @@ func fixedRing(t testing.TB, letter string) *keyring.Keyring {
 	return ring
 }
 
-func sampleItems(size int) (items []txn.Item) {
+func sampleItems(size int) (items []kind.Item) {
 	at := time.Date(2026, 3, 1, 12, 0, 0, 5e6, time.UTC)
 	for i, schedule := range []store.Schedule{{}, {PurgeAt: at}, {DueAt: at, CreatedAt: at}, {FailedAt: at}} {
 		key := store.Key{Partition: fmt.Sprint("task#", i), Sort: "task"}
-		items = append(items, txn.Item{Key: key, Schedule: schedule, Body: fmt.Appendf(nil, `"%s"`, strings.Repeat("é", size/2))})
+		items = append(items, kind.Item{Key: key, Schedule: schedule, Body: fmt.Appendf(nil, `"%s"`, strings.Repeat("é", size/2))})
 	}
 	return items
 }
 
-func fileOf(t testing.TB, items []txn.Item) []byte {
+func fileOf(t testing.TB, items []kind.Item) []byte {
 	var file bytes.Buffer
 	w, err := newWriter(&file, fixedRing(t, "a"), Manifest{KeyID: "k1"})
 	for _, item := range items {
@@ -47,8 +47,8 @@ func fileOf(t testing.TB, items []txn.Item) []byte {
 	return file.Bytes()
 }
 
-func itemsOf(file []byte, ring *keyring.Keyring) (all []txn.Item, err error) {
-	_, err = read(bytes.NewReader(file), ring, func(_ Manifest, items []txn.Item) error {
+func itemsOf(file []byte, ring *keyring.Keyring) (all []kind.Item, err error) {
+	_, err = read(bytes.NewReader(file), ring, func(_ Manifest, items []kind.Item) error {
 		all = append(all, items...)
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/pquerna/otp/totp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/contract/signing"
@@ -32,7 +33,7 @@ type population struct {
 	PendingID, PendingSecret        string
 	APIKey, SourceSecret            string
 	Committed, Failed, Pending      string
-	Directory                       target.Holding
+	Directory                       target.Stored
 }
 
 // populate writes every kind of record, in each state that a rule depends on.
@@ -44,16 +45,16 @@ func (w *world) populate() (p population) {
 		w.want("guess a code", "mismatch", w.verifyToken("locked", "0"))
 	}
 	rotating := wire.RefreshRequest{Subject: "session", Kind: new(wire.KindRotating)}
-	p.InGrace, p.Rotating = ok(w.tokens.Refresh(ctx, rotating)).Value, ok(w.tokens.Refresh(ctx, rotating)).Value
+	p.InGrace, p.Rotating = ok(w.tokens.Refresh(ctx, fixture.Caller, rotating)).Value, ok(w.tokens.Refresh(ctx, fixture.Caller, rotating)).Value
 
 	for _, kind := range []wire.AuthenticatorType{wire.TypeTOTP, wire.TypeHOTP} {
-		ok(w.devices.Import(ctx, wire.ImportAuthenticatorRequest{Subject: string(kind), Type: &kind, Secret: new(deviceSecret)}))
+		ok(w.devices.Import(ctx, fixture.Caller, wire.ImportAuthenticatorRequest{Subject: string(kind), Type: &kind, Secret: new(deviceSecret)}))
 	}
-	p.RecoveryCodes = ok(w.devices.RecoveryCodes(ctx, wire.SubjectRequest{Subject: "totp"})).Codes
+	p.RecoveryCodes = ok(w.devices.RecoveryCodes(ctx, fixture.Caller, wire.SubjectRequest{Subject: "totp"})).Codes
 	w.want("spend a TOTP code", "ok", w.verifyDevice("totp", w.totpCode(0)))
 	w.want("spend a HOTP code", "ok", w.verifyDevice("hotp", hotpCode(0)))
 	w.want("spend a recovery code", "ok", w.verifyDevice("totp", p.RecoveryCodes[0]))
-	enrolment := ok(w.devices.Enroll(ctx, wire.EnrollRequest{Subject: "enrolling"}))
+	enrolment := ok(w.devices.Enroll(ctx, fixture.Caller, wire.EnrollRequest{Subject: "enrolling"}))
 	p.PendingID, p.PendingSecret = enrolment.ID, enrolment.Secret
 
 	w.addTarget("directory")
@@ -63,14 +64,14 @@ func (w *world) populate() (p population) {
 	p.Failed = w.deliver(w.reset("refused", "first password", "directory").TaskID, &account{refusal: target.Rejected("no such role")}).TaskID
 	p.Pending = w.reset("waiting", "first password", "directory").TaskID
 	for _, userID := range []string{"imported", "deleted", "locked"} {
-		ok(w.passwords.Import(ctx, "admin", wire.ImportPasswordRequest{UserID: userID, Hash: importedHash}))
+		ok(w.passwords.Import(ctx, fixture.Named("admin"), wire.ImportPasswordRequest{UserID: userID, Hash: importedHash}))
 	}
-	ok(w.passwords.Delete(ctx, wire.UserRequest{UserID: "deleted"}))
+	ok(w.passwords.Delete(ctx, fixture.Caller, wire.UserRequest{UserID: "deleted"}))
 	for range 5 {
 		w.want("guess a password", "mismatch", w.logIn("locked", "wrong"))
 	}
 
-	p.APIKey = ok(apikey.Registry{DB: w.DB}.Create(ctx, wire.CreateKeyRequest{Name: "shop", Scopes: []wire.Scope{wire.ScopeTokens}})).Key
+	p.APIKey = ok(apikey.Registry{DB: w.DB}.Create(ctx, fixture.Caller, wire.CreateKeyRequest{Name: "shop", Scopes: []wire.Scope{wire.ScopeTokens}})).Key
 	p.SourceSecret = ok(source.Registry{DB: w.DB}.Put(ctx, "till", wire.SourceRequest{Users: []string{"*"}})).Secret
 	w.want("receive a delta", "ok", w.receive(p.SourceSecret, "remote"))
 	return p
@@ -95,18 +96,18 @@ func (w *world) checkIntact(p population) {
 	w.wantRefused("a spent recovery code", w.verifyDevice("totp", p.RecoveryCodes[0]))
 	w.want("a recovery code", "ok", w.verifyDevice("totp", p.RecoveryCodes[1]))
 	confirm := wire.ConfirmRequest{Subject: "enrolling", ID: p.PendingID, Value: ok(totp.GenerateCode(p.PendingSecret, w.now))}
-	w.want("an enrolment", "ok", outcomeOf(w.devices.Confirm(ctx, confirm)))
+	w.want("an enrolment", "ok", outcomeOf(w.devices.Confirm(ctx, fixture.Caller, confirm)))
 
 	w.checkAccounts(p)
-	open := ok(w.passwords.Tasks(ctx, wire.TaskFilter{Open: new(true)})).Tasks
+	open := ok(w.passwords.Delivery.Tasks(ctx, wire.TaskFilter{Open: new(true)})).Tasks
 	if len(open) != 2 || open[0].TaskID != p.Failed || open[1].TaskID != p.Pending {
 		w.Errorf("the open tasks are %+v", open)
 	}
-	w.wantTask("a committed task", ok(w.passwords.Task(ctx, p.Committed, 0)), "COMMITTED")
+	w.wantTask("a committed task", ok(w.passwords.Delivery.Task(ctx, p.Committed, 0)), "COMMITTED")
 	w.wantTask("a pending task", w.deliver(p.Pending, &account{}), "COMMITTED")
 	w.wantTask("a failed task's retry", w.retry(p.Failed, false, &account{}), "COMMITTED")
 	next := w.reset("synced", "second password").TaskID
-	w.wantTask("a change over a stranger's", w.deliver(next, &account{Held: target.Holding{Mark: "other"}}), "FAILED conflict")
+	w.wantTask("a change over a stranger's", w.deliver(next, &account{Held: target.Stored{Mark: "other"}}), "FAILED conflict")
 	w.wantTask("a change over our own", w.retry(next, false, &account{Held: p.Directory}), "COMMITTED")
 }
 
@@ -135,20 +136,20 @@ func (w *world) wantTask(what string, task wire.Task, want outcome) {
 
 // refreshOnce uses the subject as its idempotency key.
 func (w *world) refreshOnce(subject string) string {
-	ctx := idempotency.WithKey(w.Context(), &idempotency.Key{Owner: "shop", Value: subject, Route: "/v1/tokens/refresh"})
-	return ok(w.tokens.Refresh(ctx, wire.RefreshRequest{Subject: subject, Digits: new(10)})).Value
+	caller := apikey.Caller{Idempotency: &idempotency.Key{Owner: "shop", Value: subject, Route: "/v1/tokens/refresh"}}
+	return ok(w.tokens.Refresh(w.Context(), caller, wire.RefreshRequest{Subject: subject, Digits: new(10)})).Value
 }
 
 func (w *world) verifyToken(subject, value string) outcome {
-	return outcomeOf(w.tokens.Verify(w.Context(), wire.VerifyTokenRequest{Subject: subject, Value: value}))
+	return outcomeOf(w.tokens.Verify(w.Context(), fixture.Caller, wire.VerifyTokenRequest{Subject: subject, Value: value}))
 }
 
 func (w *world) verifyDevice(subject, value string) outcome {
-	return outcomeOf(w.devices.Verify(w.Context(), wire.VerifyAuthenticatorRequest{Subject: subject, Value: value}))
+	return outcomeOf(w.devices.Verify(w.Context(), fixture.Caller, wire.VerifyAuthenticatorRequest{Subject: subject, Value: value}))
 }
 
 func (w *world) logIn(userID, password string) outcome {
-	return outcomeOf(w.passwords.Verify(w.Context(), wire.VerifyPasswordRequest{UserID: userID, Password: password}))
+	return outcomeOf(w.passwords.Verify(w.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: userID, Password: password}))
 }
 
 // receive always uses the same message ID.

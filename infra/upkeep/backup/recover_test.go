@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/queue"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
@@ -24,8 +24,8 @@ func TestWhatWasSpentAfterTheBackupStaysSpent(t *testing.T) {
 	lost.want("a HOTP code", "ok", lost.verifyDevice("hotp", hotpCode(1)))
 	lost.want("a recovery code", "ok", lost.verifyDevice("totp", p.RecoveryCodes[1]))
 	rotating := wire.RefreshRequest{Subject: "session", Kind: new(wire.KindRotating)}
-	later := ok(lost.tokens.Refresh(t.Context(), rotating)).Value
-	ok(lost.tokens.Revoke(t.Context(), wire.RevokeRequest{Subject: "session", All: true}))
+	later := ok(lost.tokens.Refresh(t.Context(), fixture.Caller, rotating)).Value
+	ok(lost.tokens.Revoke(t.Context(), fixture.Caller, wire.RevokeRequest{Subject: "session", All: true}))
 
 	w := lost.recovered(archive)
 	w.wantRefused("the code", w.verifyToken("live", p.LiveCode))
@@ -35,27 +35,26 @@ func TestWhatWasSpentAfterTheBackupStaysSpent(t *testing.T) {
 	w.wantRefused("the revoked token", w.verifyToken("session", p.Rotating))
 	w.want("the lock", "locked", w.verifyToken("locked", p.LockedCode))
 	// This value has the version and the expiry of the one that was revoked.
-	fresh := ok(w.tokens.Refresh(t.Context(), rotating)).Value
+	fresh := ok(w.tokens.Refresh(t.Context(), fixture.Caller, rotating)).Value
 	w.wantRefused("the token from after the backup", w.verifyToken("session", later))
 
 	w.want("a new token", "ok", w.verifyToken("session", fresh))
 	w.checkAccounts(p)
 	w.now = w.now.Add(time.Minute)
 	w.want("a TOTP code a minute later", "ok", w.verifyDevice("totp", w.totpCode(0)))
-	id := ok(w.devices.List(t.Context(), wire.SubjectRequest{Subject: "hotp"})).Authenticators[0].ID
-	ok(w.devices.Resync(t.Context(), wire.ResyncRequest{Subject: "hotp", ID: id, Values: []string{hotpCode(2), hotpCode(3)}}))
+	id := ok(w.devices.List(t.Context(), fixture.Caller, wire.SubjectRequest{Subject: "hotp"})).Authenticators[0].ID
+	ok(w.devices.Resync(t.Context(), fixture.Caller, wire.ResyncRequest{Subject: "hotp", ID: id, Values: []string{hotpCode(2), hotpCode(3)}}))
 	w.want("a HOTP code after a resync", "ok", w.verifyDevice("hotp", hotpCode(4)))
 }
 
 func TestAVerifysSuccessIsNotReplayed(t *testing.T) {
 	lost := startedWorld(t)
 	request := wire.VerifyTokenRequest{Subject: "live", Value: lost.refreshOnce("live")}
-	ctx := idempotency.WithKey(t.Context(), &idempotency.Key{Owner: "shop", Value: "login", Route: "/v1/tokens/verify"})
 	for range 2 {
-		lost.want("the verify", "ok", outcomeOf(lost.tokens.Verify(ctx, request)))
+		lost.want("the verify", "ok", outcomeOf(lost.tokens.Verify(t.Context(), fixture.Keyed("login"), request)))
 	}
 	w := lost.recovered(lost.backUp())
-	w.wantRefused("its repeat", outcomeOf(w.tokens.Verify(ctx, request)))
+	w.wantRefused("its repeat", outcomeOf(w.tokens.Verify(t.Context(), fixture.Keyed("login"), request)))
 }
 
 func TestARestoredTaskCannotSetATargetBack(t *testing.T) {
@@ -78,7 +77,7 @@ func TestARestoredTaskCannotSetATargetBack(t *testing.T) {
 
 			held := w.deliver(old, directory)
 			w.wantTask("the restored task", held, outcome(name))
-			failures := ok(w.passwords.Tasks(t.Context(), wire.TaskFilter{Status: wire.Failed, Open: new(true)})).Tasks
+			failures := ok(w.passwords.Delivery.Tasks(t.Context(), wire.TaskFilter{Status: wire.Failed, Open: new(true)})).Tasks
 			if len(failures) != 1 || !failures[0].Held || !strings.Contains(failures[0].Deliveries[0].Error, "held by a restore") {
 				t.Errorf("the open failures are %+v", failures)
 			}
@@ -116,7 +115,7 @@ func TestNoPasswordVersionIsGivenTwice(t *testing.T) {
 	for range 2 {
 		w.now = w.now.Add(time.Minute)
 		w = w.recovered(archive)
-		ok(w.passwords.Delete(t.Context(), wire.UserRequest{UserID: "ada"}))
+		ok(w.passwords.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: "ada"}))
 		first, second := w.reset("ada", "third password").Version, w.reset("ada", "fourth password").Version
 		if first <= highest || second != first+1 {
 			t.Fatalf("after version %d came %d and %d", highest, first, second)
@@ -129,7 +128,7 @@ func TestNoPasswordVersionIsGivenTwiceToAUserWhomTheBackupLacks(t *testing.T) {
 	for name, create := range map[string]func(*world) int64{
 		"reset": func(w *world) int64 { return w.reset("bob", "a password").Version },
 		"import": func(w *world) int64 {
-			return ok(w.passwords.Import(t.Context(), "admin", wire.ImportPasswordRequest{UserID: "bob", Hash: "sha256:" + strings.Repeat("0", 64)})).Version
+			return ok(w.passwords.Import(t.Context(), fixture.Named("admin"), wire.ImportPasswordRequest{UserID: "bob", Hash: "sha256:" + strings.Repeat("0", 64)})).Version
 		},
 		"delta": func(w *world) int64 {
 			delta := wire.Delta{UserID: "bob", OldHash: new(""), NewHash: "sha256:" + strings.Repeat("0", 64), Timestamp: 1, Operator: "user"}
@@ -201,8 +200,8 @@ func TestATaskThatHadFailedBeforeTheBackupIsHeldToo(t *testing.T) {
 	w := lost.recovered(lost.backUp())
 
 	directory.refusal = nil
-	ok(passwordsync.Worker{Service: w.passwords, Targets: directory}.Handle(t.Context(), queue.Message{TaskID: failed.TaskID, Failure: 1}))
-	if task := ok(w.passwords.Task(t.Context(), failed.TaskID, 0)); failed.Held || !task.Held || len(task.Events) != len(failed.Events) {
+	ok(delivery.Worker{Service: w.passwords.Delivery, Targets: directory}.Handle(t.Context(), queue.Message{TaskID: failed.TaskID, Failure: 1}))
+	if task := ok(w.passwords.Delivery.Task(t.Context(), failed.TaskID, 0)); failed.Held || !task.Held || len(task.Events) != len(failed.Events) {
 		t.Errorf("after its dead letter was redriven: %+v", task)
 	}
 	if task := w.retry(failed.TaskID, false, directory); task.Held {

@@ -7,17 +7,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
-	"github.com/lockstep/lockstep/shared/authenticator"
-	"github.com/lockstep/lockstep/shared/password"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
-	"github.com/lockstep/lockstep/shared/token"
 )
 
 var (
@@ -41,18 +37,32 @@ type Archive struct {
 	Manifest
 	file io.ReadSeeker
 	ring *keyring.Keyring
+	// unknownKind is set if this release has no restore rule for one of the records.
+	unknownKind error
 }
 
 // Check reads a whole backup, so that a bad one is refused before anything is written.
 func Check(file io.ReadSeeker, ring *keyring.Keyring) (Archive, error) {
-	manifest, err := read(file, ring, func(Manifest, []txn.Item) error { return nil })
-	return Archive{Manifest: manifest, file: file, ring: ring}, err
+	archive := Archive{file: file, ring: ring}
+	var err error
+	archive.Manifest, err = read(file, ring, func(_ Manifest, items []kind.Item) error {
+		for _, item := range items {
+			if _, err := kind.Of(item.Key); err != nil {
+				archive.unknownKind = err
+			}
+		}
+		return nil
+	})
+	return archive, err
 }
 
 // Allows says why the archive cannot be restored in a mode, or is nil if it can.
 func (a Archive) Allows(mode Mode) error {
 	if mode == Move && !a.Final {
 		return errNotFinal
+	}
+	if mode == Recover && a.unknownKind != nil {
+		return fmt.Errorf("the backup holds an %w; restore it with the release that made it, or a later one", a.unknownKind)
 	}
 	return nil
 }
@@ -111,12 +121,12 @@ func (d Deployment) fill(ctx context.Context, keyID string, archive Archive, mod
 	if _, err := archive.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	_, err := read(archive.file, archive.ring, func(manifest Manifest, items []txn.Item) (err error) {
+	_, err := read(archive.file, archive.ring, func(manifest Manifest, items []kind.Item) (err error) {
 		if manifest.ID != archive.ID {
 			return errors.New("the file was replaced during the restore")
 		}
 		if mode == Recover {
-			if items, err = recovered(items, manifest.TakenAt, d.DB.Now()); err != nil {
+			if items, err = recovered(items, kind.Gap{BackupAt: manifest.TakenAt, RestoreAt: d.DB.Now()}); err != nil {
 				return err
 			}
 		}
@@ -131,35 +141,24 @@ func (d Deployment) fill(ctx context.Context, keyID string, archive Archive, mod
 		return err
 	}
 	// This comes last, so that the backup's own floor wins.
-	floor, err := passwordsync.VersionFloor(archive.TakenAt, d.DB.Now())
+	floor, err := record.VersionFloor(kind.Gap{BackupAt: archive.TakenAt, RestoreAt: d.DB.Now()})
 	if err != nil {
 		return err
 	}
-	return d.DB.Insert(ctx, keyID, []txn.Item{floor})
+	return d.DB.Insert(ctx, keyID, []kind.Item{floor})
 }
 
 // recovered applies each kind's rule for what may have happened since the backup.
-func recovered(items []txn.Item, takenAt, now time.Time) ([]txn.Item, error) {
-	var kept []txn.Item
+func recovered(items []kind.Item, gap kind.Gap) ([]kind.Item, error) {
+	var kept []kind.Item
 	for _, item := range items {
-		var err error
-		switch kind, _, _ := strings.Cut(item.Key.Partition, "#"); kind {
-		case "tok":
-			item.Body, err = token.Restored(item.Body, now)
-		case "auth":
-			item.Body, err = authenticator.Restored(item.Body, now)
-		case "pwd", "task":
-			item, err = passwordsync.Restored(item, takenAt, now)
-		case "idem":
-			if idempotency.AcceptedCredential(item.Body) {
-				continue
-			}
-		}
+		keep, err := kind.Restore(&item, gap)
 		if err != nil {
-			// The decoder's own message could quote a secret.
-			return nil, fmt.Errorf("record %s is not of its kind", item.Key.Partition)
+			return nil, err
 		}
-		kept = append(kept, item)
+		if keep {
+			kept = append(kept, item)
+		}
 	}
 	return kept, nil
 }

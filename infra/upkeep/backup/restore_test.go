@@ -13,11 +13,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
@@ -121,10 +123,10 @@ func (s interrupting) Scan(ctx context.Context, after store.Key, visit func(stor
 }
 
 func (w *world) fill(records int) (keys []store.Key) {
-	var items []txn.Item
+	var items []kind.Item
 	for i := range records {
-		keys = append(keys, store.Key{Partition: fmt.Sprintf("lab#%05d", i), Sort: "n"})
-		if items = append(items, txn.Item{Key: keys[i], Body: []byte("0")}); len(items) == txn.BulkSize || i == records-1 {
+		keys = append(keys, testRecords.Key(fmt.Sprintf("%05d", i), "n"))
+		if items = append(items, kind.Item{Key: keys[i], Body: []byte("0")}); len(items) == txn.BulkSize || i == records-1 {
 			require.NoError(w, w.DB.Insert(w.Context(), "k1", items))
 			items = nil
 		}
@@ -221,7 +223,7 @@ func TestNothingIsSpentAfterAFinalBackup(t *testing.T) {
 			codes[i] = w.refreshOnce(fmt.Sprint(i))
 		}
 		verify := func(w *world, i int) error {
-			_, err := w.tokens.Verify(t.Context(), wire.VerifyTokenRequest{Subject: fmt.Sprint(i), Value: codes[i]})
+			_, err := w.tokens.Verify(t.Context(), fixture.Caller, wire.VerifyTokenRequest{Subject: fmt.Sprint(i), Value: codes[i]})
 			return err
 		}
 		taken := make(chan backup.Archive, 1)
@@ -253,3 +255,5 @@ func TestAFinalBackupFailsIfTheStoreThaws(t *testing.T) {
 	_, err := w.FinalBackup(t.Context(), io.Discard)
 	w.refuses(err, "unfrozen")
 }
+
+var testRecords = kind.Declare("test", kind.Keep, kind.Impersonal)

@@ -5,22 +5,24 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
 	"github.com/lockstep/lockstep/shared/authenticator"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -40,7 +42,7 @@ type world struct {
 	now       time.Time
 	tokens    token.Service
 	devices   authenticator.Service
-	passwords *passwordsync.Service
+	passwords *password.Service
 }
 
 var start = time.Date(2026, 12, 1, 9, 0, 0, 0, time.UTC)
@@ -50,10 +52,7 @@ func newWorld(t *testing.T, s backend, ring *keyring.Keyring) *world {
 	db := &txn.DB{Store: s, Keyring: ring, Clock: func() time.Time { return w.now }}
 	w.Deployment = backup.Deployment{DB: db, Scanner: s, Settle: func(context.Context) error { return nil }}
 	w.tokens, w.devices = token.Service{DB: db}, authenticator.Service{DB: db}
-	w.passwords = &passwordsync.Service{
-		DB: db, Hasher: hash.New(), Queue: lostMessages{}, Log: slog.New(slog.DiscardHandler),
-		Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
-	}
+	w.passwords = fixture.Passwords(db, hash.New(), lostMessages{}, metrics.Discard{})
 	return w
 }
 
@@ -133,8 +132,8 @@ func (w *world) records() (all []store.Record) {
 }
 
 // items are the records, opened, but for the store's own key check.
-func (w *world) items() map[store.Key]txn.Item {
-	items := map[store.Key]txn.Item{}
+func (w *world) items() map[store.Key]kind.Item {
+	items := map[store.Key]kind.Item{}
 	for _, record := range w.records() {
 		items[record.Key] = ok(w.DB.Open(record))
 	}
@@ -148,17 +147,17 @@ func (w *world) addTarget(name string) {
 }
 
 func (w *world) reset(userID, password string, targets ...string) wire.Task {
-	return ok(w.passwords.Reset(w.Context(), "admin", wire.ResetRequest{UserID: userID, NewPassword: password, Targets: targets})).Task
+	return ok(w.passwords.Reset(w.Context(), fixture.Named("admin"), wire.ResetRequest{UserID: userID, NewPassword: password, Targets: targets})).Task
 }
 
 // deliver makes one attempt at a task, and returns it as it is then.
 func (w *world) deliver(taskID string, to target.Connector) wire.Task {
-	ok(passwordsync.Worker{Service: w.passwords, Targets: to}.Handle(w.Context(), queue.Message{TaskID: taskID}))
-	return ok(w.passwords.Task(w.Context(), taskID, 0))
+	ok(delivery.Worker{Service: w.passwords.Delivery, Targets: to}.Handle(w.Context(), queue.Message{TaskID: taskID}))
+	return ok(w.passwords.Delivery.Task(w.Context(), taskID, 0))
 }
 
 func (w *world) retry(taskID string, force bool, to target.Connector) wire.Task {
-	return w.deliver(ok(w.passwords.Retry(w.Context(), "admin", taskID, wire.RetryRequest{Force: force})).TaskID, to)
+	return w.deliver(ok(w.passwords.Delivery.Retry(w.Context(), fixture.Named("admin"), taskID, wire.RetryRequest{Force: force})).TaskID, to)
 }
 
 type lostMessages struct{}
@@ -168,7 +167,7 @@ func (lostMessages) Send(context.Context, ...queue.Message) error { return nil }
 // account stands for a target that holds one user, and obeys the fence.
 type account struct {
 	target.Target
-	Held target.Holding
+	Held target.Stored
 	// refusal, if set, is the answer to every delivery.
 	refusal error
 	// before, if set, runs while the task is in flight.
@@ -186,7 +185,7 @@ func (a *account) Deliver(ctx context.Context, delivery target.Delivery) error {
 	}
 	version, err := delivery.Fence.Admit(ctx, a.Held)
 	if err == nil {
-		a.Held = target.Holding{Mark: delivery.Verifier.Mark(), Version: version}
+		a.Held = target.Stored{Mark: delivery.Verifier.Mark(), Version: version}
 	}
 	return err
 }

@@ -16,8 +16,8 @@ import (
 // keeps the job from holding one SQL snapshot open for its whole length.
 const pageSize = 1000
 
-// JobKey is the record that lets a re-seal resume. It means nothing in another store.
-var JobKey = store.Key{Partition: "meta#reseal", Sort: "job"}
+// JobKey is the record that lets a re-seal resume.
+var JobKey = txn.Meta.Key("reseal", "job")
 
 type job struct {
 	KeyID string `json:"keyId"`
@@ -95,7 +95,7 @@ func (r Rotator) resealPage(ctx context.Context, ring *keyring.Keyring, j *job, 
 	errFull := errors.New("the page is full")
 	var stale []store.Record
 	visited, reader := 0, txn.DB{Keyring: ring}
-	err = r.Scanner.Scan(ctx, store.Key{Partition: j.AfterPartition, Sort: j.AfterSort}, func(record store.Record) error {
+	err = r.scan(ctx, store.Key{Partition: j.AfterPartition, Sort: j.AfterSort}, func(record store.Record) error {
 		if visited == pageSize {
 			return errFull
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/lease"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -154,10 +155,20 @@ func (r Rotator) snapshot(ctx context.Context) (*keyring.Keyring, error) {
 
 func (r Rotator) count(ctx context.Context) (map[string]int, error) {
 	counts := map[string]int{}
-	return counts, r.Scanner.Scan(ctx, store.Key{}, func(record store.Record) error {
+	return counts, r.scan(ctx, store.Key{}, func(record store.Record) error {
 		id, err := txn.KeyID(record)
 		counts[id]++
 		return err
+	})
+}
+
+// scan visits the records that the keyring seals. The lab's are sealed with its own.
+func (r Rotator) scan(ctx context.Context, after store.Key, visit func(store.Record) error) error {
+	return r.Scanner.Scan(ctx, after, func(record store.Record) error {
+		if _, meta := txn.Meta.ID(record.Key); kind.IsLocal(record.Key) && !meta {
+			return nil
+		}
+		return visit(record)
 	})
 }
 

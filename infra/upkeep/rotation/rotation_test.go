@@ -18,6 +18,7 @@ import (
 
 	"github.com/lockstep/lockstep/infra/upkeep/rotation"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -84,7 +85,9 @@ func (s site) roles() map[string]rotation.Role {
 	return roles
 }
 
-func counter(i int) store.Key { return store.Key{Partition: fmt.Sprintf("tok#%05d", i), Sort: "n"} }
+var counters = kind.Declare("test", kind.Keep, kind.Impersonal)
+
+func counter(i int) store.Key { return counters.Key(fmt.Sprintf("%05d", i), "n") }
 
 var purgeAt = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 

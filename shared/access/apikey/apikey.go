@@ -4,7 +4,6 @@ package apikey
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -20,12 +20,14 @@ const (
 	// firstName is the name of the key that a new deployment starts with.
 	firstName       = "admin"
 	minSecretLength = 32
-	namesPartition  = "key#names"
 )
 
 var (
-	scopes    = []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset, wire.ScopeAdmin}
-	bootstrap = store.Key{Partition: "key#bootstrap", Sort: "done"}
+	scopes = []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset, wire.ScopeAdmin}
+
+	apiKeys        = kind.Declare("key", kind.Keep, kind.Impersonal)
+	bootstrap      = apiKeys.Key("bootstrap", "done")
+	namesPartition = apiKeys.Partition("names")
 )
 
 // Key is a stored API key. It is kept twice, in one commit: under its ID, to
@@ -43,11 +45,18 @@ func (k Key) Allows(needed ...wire.Scope) bool {
 	return slices.ContainsFunc(k.Scopes, func(s wire.Scope) bool { return s == wire.ScopeAdmin || slices.Contains(needed, s) })
 }
 
+// Caller is who makes a request.
+type Caller struct {
+	Key
+	// Idempotency is the request's Idempotency-Key, or nil.
+	Idempotency *idempotency.Key
+}
+
 func (k Key) view() wire.APIKey {
 	return wire.APIKey{Name: k.Name, Scopes: k.Scopes, CreatedAt: k.CreatedAt}
 }
 
-func byID(id string) store.Key     { return store.Key{Partition: "key#" + id, Sort: "key"} }
+func byID(id string) store.Key     { return apiKeys.Key(id, "key") }
 func byName(name string) store.Key { return store.Key{Partition: namesPartition, Sort: name} }
 
 // NewSecret returns the secret of a new key, with 260 random bits.
@@ -56,24 +65,8 @@ func NewSecret() string { return "lsk_" + rand.Text() + rand.Text() }
 // Registry manages keys.
 type Registry struct{ DB *txn.DB }
 
-// Bootstrap makes secret the first admin key. It does so once in the life of a
-// store, so a key that was deleted since does not come back with a restart.
-func (r Registry) Bootstrap(ctx context.Context, secret string) error {
-	if len(secret) < minSecretLength {
-		return errors.New("the first admin key is shorter than 32 characters")
-	}
-	return r.DB.Update(ctx, func(tx *txn.Tx) error {
-		if done, err := tx.Get(bootstrap, &struct{}{}); err != nil || done {
-			return err
-		}
-		tx.Put(bootstrap, struct{}{}, store.Schedule{})
-		put(tx, firstName, []wire.Scope{wire.ScopeAdmin}, secret)
-		return nil
-	})
-}
-
 // Create makes a key and returns it with its secret.
-func (r Registry) Create(ctx context.Context, request wire.CreateKeyRequest) (wire.APIKey, error) {
+func (r Registry) Create(ctx context.Context, caller Caller, request wire.CreateKeyRequest) (wire.APIKey, error) {
 	if err := field.Name("name", request.Name); err != nil {
 		return wire.APIKey{}, err
 	}
@@ -81,7 +74,7 @@ func (r Registry) Create(ctx context.Context, request wire.CreateKeyRequest) (wi
 		return wire.APIKey{}, problem.Invalid("scopes", "must list one or more of %v", scopes)
 	}
 	granted := slices.DeleteFunc(slices.Clone(scopes), func(s wire.Scope) bool { return !slices.Contains(request.Scopes, s) })
-	return idempotency.Run(ctx, r.DB, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.APIKey, error) {
+	return idempotency.Run(ctx, r.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.APIKey, error) {
 		found, err := tx.Get(byName(request.Name), &Key{})
 		if err != nil {
 			return wire.APIKey{}, err
@@ -128,9 +121,6 @@ func (r Registry) Delete(ctx context.Context, name string) error {
 		}
 		if !found {
 			return problem.New(problem.NotFound, "no key is named %s", name)
-		}
-		if _, err := tx.Get(byID(key.ID), &key); err != nil {
-			return err
 		}
 		tx.Delete(byName(name))
 		tx.Delete(byID(key.ID))

@@ -59,7 +59,7 @@ func (f *fixture) want(code problem.Code, err error) {
 
 func (f *fixture) create(name string, scopes ...wire.Scope) string {
 	f.Helper()
-	key, err := f.Create(f.Context(), wire.CreateKeyRequest{Name: name, Scopes: scopes})
+	key, err := f.Create(f.Context(), apikey.Caller{}, wire.CreateKeyRequest{Name: name, Scopes: scopes})
 	f.want("", err)
 	return key.Key
 }
@@ -153,7 +153,7 @@ func TestABadRequestMakesNoKey(t *testing.T) {
 		{Scopes: tokens}, {Name: "a b", Scopes: tokens}, {Name: strings.Repeat("a", 300), Scopes: tokens},
 		{Name: "web"}, {Name: "web", Scopes: []wire.Scope{wire.ScopeTokens, "root"}},
 	} {
-		_, err := f.Create(t.Context(), request)
+		_, err := f.Create(t.Context(), apikey.Caller{}, request)
 		f.want(problem.InvalidRequest, err)
 	}
 	f.lists("")
@@ -165,8 +165,8 @@ func TestOneNameGoesToOneRequestAndItsRepeats(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range secrets {
 		callers.Go(func() {
-			ctx := idempotency.WithKey(t.Context(), &idempotency.Key{Value: fmt.Sprint(i % 2)})
-			key, err := f.Create(ctx, wire.CreateKeyRequest{Name: "web", Scopes: []wire.Scope{wire.ScopeTokens}})
+			caller := apikey.Caller{Idempotency: &idempotency.Key{Value: fmt.Sprint(i % 2)}}
+			key, err := f.Create(t.Context(), caller, wire.CreateKeyRequest{Name: "web", Scopes: []wire.Scope{wire.ScopeTokens}})
 			secrets[i] = key.Key + string(problem.CodeOf(err))
 		})
 	}

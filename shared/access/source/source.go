@@ -11,18 +11,19 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 const (
-	partition = "source#all"
-
 	defaultGraceSeconds = 24 * 60 * 60
 	maxGraceSeconds     = 30 * defaultGraceSeconds
 	// maxReplaced bounds the signatures that one message is checked against.
 	maxReplaced = 8
 )
+
+var partition = kind.Declare("source", kind.Keep, kind.Impersonal).Partition("all")
 
 type record struct {
 	Name       string   `json:"name"`

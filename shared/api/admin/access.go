@@ -6,18 +6,16 @@ import (
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/source"
+	"github.com/lockstep/lockstep/shared/account"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/authenticator"
-	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	"github.com/lockstep/lockstep/shared/token"
 )
 
 func sourceRoutes(s Services) []api.Route {
 	sources := source.Registry{DB: s.DB}
 	return []api.Route{
 		listRoute("GET /v1/sources", "List the senders of deltas", sources.List),
-		named(api.Route{Pattern: "PUT /v1/sources/{name}", Summary: "Create or replace a sender of deltas"}, "name", sources.Put),
+		named(api.Route{Pattern: "PUT /v1/sources/{name}", Summary: "Create or replace a sender of deltas"}, "name", anyCaller(sources.Put)),
 		deleteRoute("DELETE /v1/sources/{name}", "Delete a sender of deltas", sources.Delete),
 	}
 }
@@ -37,15 +35,5 @@ func keyRoutes(s Services) []api.Route {
 
 func unlockRoute(s Services) api.Route {
 	route := api.Route{Pattern: "POST /v1/unlock", Summary: "Lift a lock and clear its count", Scopes: []wire.Scope{wire.ScopeReset}}
-	return api.Op(route, func(ctx context.Context, request wire.UnlockRequest) (wire.Empty, error) {
-		switch request.Kind {
-		case "token":
-			return token.Service{DB: s.DB}.Unlock(ctx, request)
-		case "authenticator":
-			return authenticator.Service{DB: s.DB}.Unlock(ctx, request)
-		case "password":
-			return s.Sync.Unlock(ctx, request)
-		}
-		return wire.Empty{}, problem.Invalid("kind", "must be token, authenticator or password")
-	})
+	return api.Op(route, account.Service{DB: s.DB}.Unlock)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/api/authenticators"
@@ -37,5 +38,5 @@ func openAPIRoute() api.Route {
 		return openapi.Describe(slices.DeleteFunc(Catalogue(), func(r api.Route) bool { return r.Pattern == openAPIPattern }))
 	})
 	return api.Op(api.Route{Pattern: openAPIPattern, Summary: "Describe the API", Public: true},
-		func(context.Context, wire.Empty) (jsontext.Value, error) { return document() })
+		func(context.Context, apikey.Caller, wire.Empty) (jsontext.Value, error) { return document() })
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -17,12 +18,12 @@ func taskRoutes(s Services) []api.Route {
 		listTasksRoute(s),
 		getTaskRoute(s),
 		named(api.Route{Pattern: "POST /v1/tasks/{taskId}/retry", Summary: "Reopen a failed task"}, "taskId",
-			func(ctx context.Context, id string, request wire.RetryRequest) (wire.Task, error) {
-				return s.Sync.Retry(ctx, api.KeyName(ctx), id, request)
+			func(ctx context.Context, caller apikey.Caller, id string, request wire.RetryRequest) (wire.Task, error) {
+				return s.Delivery.Retry(ctx, caller, id, request)
 			}),
 		named(api.Route{Pattern: "POST /v1/tasks/{taskId}/cancel", Summary: "Close an open task"}, "taskId",
-			func(ctx context.Context, id string, _ wire.Empty) (wire.Task, error) {
-				return s.Sync.Cancel(ctx, api.KeyName(ctx), id)
+			func(ctx context.Context, caller apikey.Caller, id string, _ wire.Empty) (wire.Task, error) {
+				return s.Delivery.Cancel(ctx, caller, id)
 			}),
 	}
 }
@@ -44,7 +45,7 @@ func listTasksRoute(s Services) api.Route {
 		if q.err != nil {
 			return wire.TaskList{}, q.err
 		}
-		return s.Sync.Tasks(r.Context(), filter)
+		return s.Delivery.Tasks(r.Context(), filter)
 	})
 }
 
@@ -63,6 +64,6 @@ func getTaskRoute(s Services) api.Route {
 		if err != nil {
 			return wire.Task{}, err
 		}
-		return s.Sync.Task(r.Context(), r.PathValue("taskId"), time.Duration(seconds)*time.Second)
+		return s.Delivery.Task(r.Context(), r.PathValue("taskId"), time.Duration(seconds)*time.Second)
 	})
 }

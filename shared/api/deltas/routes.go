@@ -13,7 +13,7 @@ import (
 )
 
 // Routes returns the routes of the password-sync function.
-func Routes(sources source.Registry, sync *passwordsync.Service) []api.Route {
+func Routes(sources source.Registry, passwords *password.Service) []api.Route {
 	route := api.Route{
 		Pattern: "POST /v1/deltas/{source}", Summary: "Take a password change from a terminal or a peer", Public: true,
 		Params: []api.Param{
@@ -29,7 +29,7 @@ func Routes(sources source.Registry, sync *passwordsync.Service) []api.Route {
 		if err != nil {
 			return wire.DeltaApplied{}, err
 		}
-		sync.Metrics.Stage(metrics.Verify, time.Since(began))
+		passwords.Delivery.Metrics.Stage(metrics.Verify, time.Since(began))
 
 		// Unknown fields pass, so that a newer node can send to an older one.
 		var delta wire.Delta
@@ -37,6 +37,6 @@ func Routes(sources source.Registry, sync *passwordsync.Service) []api.Route {
 			return wire.DeltaApplied{}, err
 		}
 		api.Audit(ctx, delta)
-		return sync.Receive(ctx, from, messageID, delta)
+		return passwords.Receive(ctx, from, messageID, delta)
 	})}
 }

@@ -60,6 +60,14 @@ func DeltaID(name, id string) error {
 	return ID(name, &id)
 }
 
+// Required checks that a field is not empty.
+func Required(name, value string) error {
+	if value == "" {
+		return problem.Invalid(name, "is required")
+	}
+	return nil
+}
+
 // Name checks the name of a target, source or API key.
 func Name(name, value string) error {
 	if !namePattern.MatchString(value) {

@@ -2,6 +2,14 @@ package wire
 
 import "time"
 
+// The operators that a user's history shows when a request names none.
+const (
+	// DefaultOperator made a reset, a disable, an import or a force.
+	DefaultOperator = "admin"
+	// SelfOperator made a change with the old password.
+	SelfOperator = "user"
+)
+
 // ResetRequest sets a password without the old one, creating the user if need be.
 type ResetRequest struct {
 	UserID      string   `json:"userId" form:"id"`

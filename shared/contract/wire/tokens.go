@@ -11,6 +11,9 @@ const (
 	KindRotating TokenKind = "rotating"
 )
 
+// DefaultPurpose is the purpose of a request that names none.
+const DefaultPurpose = "default"
+
 // RefreshRequest issues a token's first value, or its next.
 type RefreshRequest struct {
 	Subject      string     `json:"subject" form:"id"`

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 const (
@@ -96,4 +98,16 @@ func malformed(scheme string) error {
 
 func outOfRange(what string, low, high int64) error {
 	return fmt.Errorf("%s must be from %d to %d", what, low, high)
+}
+
+// CheckField runs one of the validators on a request's field, and returns its
+// error as an invalid_request.
+func CheckField(name, hash string, validate func(string) error) error {
+	if hash == "" {
+		return problem.Invalid(name, "is required")
+	}
+	if err := validate(hash); err != nil {
+		return problem.Invalid(name, "is not usable: %v", err)
+	}
+	return nil
 }

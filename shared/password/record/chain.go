@@ -1,4 +1,4 @@
-package password
+package record
 
 import (
 	"slices"
@@ -8,7 +8,8 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-const maxAncestors = 64
+// MaxAncestors is how many earlier changes a delta may list.
+const MaxAncestors = 64
 
 // Link is one change in a user's chain.
 type Link struct {
@@ -35,8 +36,8 @@ func (r *Record) IDs() []string {
 	return ids
 }
 
-// lineage is the ancestors of a change made on top of the current one.
-func (r *Record) lineage() []string { return r.IDs()[:min(len(r.Chain), maxAncestors)] }
+// ancestorsOfNext returns the ancestors of a change made on top of the current one.
+func (r *Record) ancestorsOfNext() []string { return r.IDs()[:min(len(r.Chain), MaxAncestors)] }
 
 // Has reports whether a delta is the current change or one before it. A known ID
 // with another hash is "diverged".
@@ -58,7 +59,7 @@ func (r *Record) Follow(in wire.Delta, source string) (Change, error) {
 	}
 	plain := in.Ancestors == nil
 	if plain {
-		change.Ancestors = r.lineage()
+		change.Ancestors = r.ancestorsOfNext()
 	}
 	switch {
 	case r.Deleted():
@@ -84,9 +85,9 @@ func (r *Record) Merge(now time.Time, others [][]string, origin Origin) Change {
 	change := r.Next(now, r.Hash, origin)
 	chains := append(slices.Clone(others), r.IDs())
 	change.Ancestors = nil
-	for depth := range maxAncestors {
+	for depth := range MaxAncestors {
 		for _, chain := range chains {
-			if depth < len(chain) && len(change.Ancestors) < maxAncestors && !slices.Contains(change.Ancestors, chain[depth]) {
+			if depth < len(chain) && len(change.Ancestors) < MaxAncestors && !slices.Contains(change.Ancestors, chain[depth]) {
 				change.Ancestors = append(change.Ancestors, chain[depth])
 			}
 		}

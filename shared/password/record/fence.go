@@ -1,4 +1,4 @@
-package password
+package record
 
 import (
 	"cmp"
@@ -8,13 +8,13 @@ import (
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-// keptSends bounds a fence during a long outage. Forgetting a value is safe: at
+// keptSends bounds a TargetState during a long outage. Forgetting a value is safe: at
 // worst the target is reported as a conflict.
 const keptSends = 32
 
-// Fence is what this node knows about one user on one target. Marks are kept as
+// TargetState is what this node knows about one user on one target. Marks are kept as
 // keyed digests.
-type Fence struct {
+type TargetState struct {
 	// Held is the last mark confirmed or observed there; empty before first contact.
 	Held string `json:"held,omitzero"`
 	// Expected marks a Held that came from an import, and has not been seen there.
@@ -31,71 +31,73 @@ type Fence struct {
 	LastHash string `json:"lastHash,omitzero"`
 }
 
-func (f Fence) knows(digest string) bool { return digest == f.Held || slices.Contains(f.Sent, digest) }
+func (s TargetState) knows(digest string) bool {
+	return digest == s.Held || slices.Contains(s.Sent, digest)
+}
 
-func (r *Record) editFence(targetID string, edit func(*Fence)) {
-	if r.Fences == nil {
-		r.Fences = map[string]Fence{}
+func (r *Record) editState(targetID string, edit func(*TargetState)) {
+	if r.TargetStates == nil {
+		r.TargetStates = map[string]TargetState{}
 	}
-	fence := r.Fences[targetID]
-	edit(&fence)
-	r.Fences[targetID] = fence
+	state := r.TargetStates[targetID]
+	edit(&state)
+	r.TargetStates[targetID] = state
 }
 
 // unused reports whether an account has no password, and none was ever seen in it.
-func (f Fence) unused(mark string) bool { return f.Expected && mark == "" }
+func (s TargetState) unused(mark string) bool { return s.Expected && mark == "" }
 
-// Expect records that the target holds mark, by an import's account. That takes
-// the place of first contact, unless the account turns out to have no password.
-func (r *Record) Expect(targetID, mark string) {
+// expect records that an import says the target holds mark. That takes the
+// place of first contact, unless the account turns out to have no password.
+func (r *Record) expect(targetID, mark string) {
 	digest := r.digest(mark)
-	r.editFence(targetID, func(f *Fence) {
+	r.editState(targetID, func(s *TargetState) {
 		switch {
-		case f.Held == "":
-			f.Held, f.Expected = digest, true
-		case !f.knows(digest): // The user was deleted, and what we wrote before may still be there.
-			f.Sent = append([]string{digest}, f.Sent...)
+		case s.Held == "":
+			s.Held, s.Expected = digest, true
+		case !s.knows(digest): // The user was deleted, and what we wrote before may still be there.
+			s.Sent = append([]string{digest}, s.Sent...)
 		}
 	})
 }
 
 // Contacted reports whether the target's value is known.
-func (r *Record) Contacted(targetID string) bool { return r.Fences[targetID].Held != "" }
+func (r *Record) Contacted(targetID string) bool { return r.TargetStates[targetID].Held != "" }
 
 // LastHash is the last hash that a webhook is known to have held.
 func (r *Record) LastHash(targetID string) string {
-	return cmp.Or(r.Fences[targetID].LastHash, r.FirstHash)
+	return cmp.Or(r.TargetStates[targetID].LastHash, r.FirstHash)
 }
 
 // WillSend records, before the send, that mark may reach the target.
 func (r *Record) WillSend(targetID, mark string) {
 	digest := r.digest(mark)
-	r.editFence(targetID, func(f *Fence) {
-		others := slices.DeleteFunc(slices.Clone(f.Sent), func(sent string) bool { return sent == digest })
-		f.Sent, f.SentVersion = append(others[max(0, len(others)+1-keptSends):], digest), r.Version
+	r.editState(targetID, func(s *TargetState) {
+		others := slices.DeleteFunc(slices.Clone(s.Sent), func(sent string) bool { return sent == digest })
+		s.Sent, s.SentVersion = append(others[max(0, len(others)+1-keptSends):], digest), r.Version
 	})
 }
 
 // Observe accepts what a target holds as fit to replace: on first contact, or
 // under an operator's force.
-func (r *Record) Observe(targetID string, held target.Holding) {
-	r.editFence(targetID, func(f *Fence) {
-		f.Held, f.Expected, f.Version = r.digest(held.Mark), false, 0
-		if held.Version > r.Version+f.Offset {
-			f.Offset = held.Version - r.Version + 1
+func (r *Record) Observe(targetID string, held target.Stored) {
+	r.editState(targetID, func(s *TargetState) {
+		s.Held, s.Expected, s.Version = r.digest(held.Mark), false, 0
+		if held.Version > r.Version+s.Offset {
+			s.Offset = held.Version - r.Version + 1
 		}
 	})
 }
 
 // Admit returns the number to write beside the current version, or a conflict
 // if the target holds anything but its last known value or one sent since.
-func (r *Record) Admit(targetID string, held target.Holding) (int64, error) {
-	fence := r.Fences[targetID]
-	version := r.Version + fence.Offset
+func (r *Record) Admit(targetID string, held target.Stored) (int64, error) {
+	state := r.TargetStates[targetID]
+	version := r.Version + state.Offset
 	switch {
 	case held.Version > version:
 		return 0, target.Conflict("the target holds a later version than this one")
-	case !fence.knows(r.digest(held.Mark)) && !fence.unused(held.Mark):
+	case !state.knows(r.digest(held.Mark)) && !state.unused(held.Mark):
 		return 0, target.Conflict("the target holds a password that was set by someone else")
 	}
 	return version, nil
@@ -105,38 +107,38 @@ func (r *Record) Admit(targetID string, held target.Holding) (int64, error) {
 // one. Only a webhook has a hash to remember. Every other value that was sent
 // stops being acceptable, so the caller must hold the user's lease.
 func (r *Record) Confirm(targetID string, version int64, mark, hash string) {
-	r.editFence(targetID, func(f *Fence) {
-		if version < f.Version {
+	r.editState(targetID, func(s *TargetState) {
+		if version < s.Version {
 			return
 		}
-		f.Held, f.Expected, f.Version, f.Sent, f.SentVersion = r.digest(mark), false, version, nil, 0
+		s.Held, s.Expected, s.Version, s.Sent, s.SentVersion = r.digest(mark), false, version, nil, 0
 		if version > r.ErasedVersion {
-			f.LastHash = hash
+			s.LastHash = hash
 		}
 	})
 }
 
 // SentBy records that a webhook target holds the current hash, since it sent it.
 func (r *Record) SentBy(targetID string) {
-	r.editFence(targetID, func(f *Fence) { f.LastHash, f.Version = r.Hash, r.Version })
+	r.editState(targetID, func(s *TargetState) { s.LastHash, s.Version = r.Hash, r.Version })
 }
 
 // Carry records that a target which confirmed the version before needs no
 // delivery of the current one, which has the same password.
 func (r *Record) Carry(targetID string) {
-	r.editFence(targetID, func(f *Fence) { f.Version = r.Version })
+	r.editState(targetID, func(s *TargetState) { s.Version = r.Version })
 }
 
 // Judge says how a mark found on a target relates to the current password.
 func (r *Record) Judge(targetID, mark string) wire.AuditState {
-	fence, digest := r.Fences[targetID], r.digest(mark)
+	state, digest := r.TargetStates[targetID], r.digest(mark)
 	switch {
-	case fence.Version == r.Version && digest == fence.Held,
-		fence.SentVersion == r.Version && digest == fence.Sent[len(fence.Sent)-1]:
+	case state.Version == r.Version && digest == state.Held,
+		state.SentVersion == r.Version && digest == state.Sent[len(state.Sent)-1]:
 		return wire.InSync
-	case !r.Contacted(targetID), fence.unused(mark):
+	case !r.Contacted(targetID), state.unused(mark):
 		return wire.AuditUnknown
-	case fence.knows(digest):
+	case state.knows(digest):
 		return wire.Behind
 	}
 	return wire.Drifted

@@ -1,6 +1,6 @@
-// Package password holds the rules for a user's password: its record, its chain
-// of changes, and what is known about it on each target. It is pure.
-package password
+// Package record holds what is stored about a user's password: the hash, the chain
+// of changes, and what each target is known to hold.
+package record
 
 import (
 	"crypto/hmac"
@@ -9,6 +9,9 @@ import (
 	"encoding/base64"
 	"strings"
 	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 const keptHistory = 20
@@ -31,10 +34,10 @@ type Record struct {
 	// Targets are target IDs. Those of deleted targets are passed over.
 	Targets []string `json:"targets"`
 	// FirstHash is what a target is taken to hold until more is known.
-	FirstHash string           `json:"firstHash,omitzero"`
-	Fences    map[string]Fence `json:"fences,omitempty"`
+	FirstHash    string                 `json:"firstHash,omitzero"`
+	TargetStates map[string]TargetState `json:"fences,omitempty"`
 
-	// Salt keys the digests in Chain and Fences.
+	// Salt keys the digests in Chain and TargetStates.
 	Salt string `json:"salt"`
 	// ErasedVersion is the version at which the user was last deleted.
 	ErasedVersion int64 `json:"erasedVersion,omitzero"`
@@ -83,7 +86,7 @@ func (r *Record) Deleted() bool { return r.Version > 0 && !r.Exists() }
 
 // Next returns a change made on this node, on top of the current one.
 func (r *Record) Next(now time.Time, hash string, origin Origin) Change {
-	return Change{Origin: origin, DeltaID: NewID(), Ancestors: r.lineage(), Hash: hash, Timestamp: now.Unix()}
+	return Change{Origin: origin, DeltaID: NewID(), Ancestors: r.ancestorsOfNext(), Hash: hash, Timestamp: now.Unix()}
 }
 
 // Apply makes a change the current one, and returns its delta.
@@ -93,7 +96,7 @@ func (r *Record) Apply(now time.Time, userID string, change Change) Delta {
 	}
 	delta := Delta{
 		UserID: userID, OldHash: r.Hash, NewHash: change.Hash, Timestamp: change.Timestamp, Operator: change.Operator,
-		ID: change.DeltaID, Ancestors: change.Ancestors, Version: max(r.Version+1, r.MinNextVersion, counted(change.Version, now)),
+		ID: change.DeltaID, Ancestors: change.Ancestors, Version: max(r.Version+1, r.MinNextVersion, plausibleVersion(change.Version, now)),
 	}
 	chain := []Link{{ID: change.DeltaID, Digest: r.digest(change.Hash)}}
 	for _, id := range change.Ancestors {
@@ -107,19 +110,44 @@ func (r *Record) Apply(now time.Time, userID string, change Change) Delta {
 	return delta
 }
 
-// Erase deletes the user. The version, the chain and the fences stay, as IDs and
+// erase deletes the user. The version, the chain and the target states stay, as IDs and
 // digests, so that an old delta or a paused worker finds nothing to exploit if
 // the user returns.
-func (r *Record) Erase() {
-	for id, fence := range r.Fences {
-		fence.LastHash = ""
-		r.Fences[id] = fence
+func (r *Record) erase() {
+	for id, state := range r.TargetStates {
+		state.LastHash = ""
+		r.TargetStates[id] = state
 	}
-	*r = Record{Version: r.Version, ErasedVersion: r.Version, MinNextVersion: r.MinNextVersion, Chain: r.Chain, Fences: r.Fences, Salt: r.Salt}
+	*r = Record{Version: r.Version, ErasedVersion: r.Version, MinNextVersion: r.MinNextVersion, Chain: r.Chain, TargetStates: r.TargetStates, Salt: r.Salt}
 }
 
 func (r *Record) digest(value string) string {
 	mac := hmac.New(sha256.New, []byte(r.Salt))
 	mac.Write([]byte(value))
 	return base64.RawStdEncoding.EncodeToString(mac.Sum(nil)[:12])
+}
+
+// Delta is a user's latest change, as its task delivers it. An older change is
+// never delivered, so each delta replaces the one before.
+type Delta struct {
+	UserID    string   `json:"userId"`
+	OldHash   string   `json:"oldHash"`
+	NewHash   string   `json:"newHash"`
+	Timestamp int64    `json:"timestamp"`
+	Operator  string   `json:"operator"`
+	ID        string   `json:"id"`
+	Ancestors []string `json:"ancestors"`
+	Version   int64    `json:"version"`
+	// Verifiers were derived from the plaintext, by target ID. Each is erased
+	// once its target has it; a webhook's, once the task has closed.
+	Verifiers map[string]verifier.Verifier `json:"verifiers,omitempty"`
+}
+
+// Message is the delta for a target that held oldHash and is to hold newHash.
+func (d Delta) Message(oldHash, newHash string) wire.Delta {
+	return wire.Delta{
+		UserID: d.UserID, OldHash: &oldHash, NewHash: newHash, Timestamp: d.Timestamp, Operator: d.Operator,
+		DeltaID: d.ID, Version: d.Version,
+		Ancestors: append([]string{}, d.Ancestors...), // Never nil: that would make it a plain delta.
+	}
 }

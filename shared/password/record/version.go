@@ -1,4 +1,4 @@
-package password
+package record
 
 import "time"
 
@@ -20,9 +20,9 @@ var versionEpoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 // nobody keeps up a change a second. It fits 32 bits until 2094.
 func clockVersion(now time.Time) int64 { return max(now.Unix()-versionEpoch.Unix(), 0) }
 
-// VersionAfterRestore returns the first version that is safe to use, given the
+// versionAfterRestore returns the first version that is safe to use, given the
 // highest that a backup shows.
-func VersionAfterRestore(highest int64, takenAt, now time.Time) int64 {
+func versionAfterRestore(highest int64, takenAt, now time.Time) int64 {
 	// A version far ahead came from a clock that is ahead, and that clock has run on.
 	if highest > clockVersion(takenAt)+10*restoreMargin {
 		highest += max(now.Unix()-takenAt.Unix(), 0)
@@ -30,9 +30,9 @@ func VersionAfterRestore(highest int64, takenAt, now time.Time) int64 {
 	return max(highest, clockVersion(now)) + restoreMargin
 }
 
-// counted returns another node's version, or zero if it is too high to be a count
+// plausibleVersion returns another node's version, or zero if it is too high to be a count
 // of changes. Some senders put a timestamp there.
-func counted(version int64, now time.Time) int64 {
+func plausibleVersion(version int64, now time.Time) int64 {
 	if version > clockVersion(now)+maxLead {
 		return 0
 	}
@@ -42,7 +42,7 @@ func counted(version int64, now time.Time) int64 {
 // NoteVersion makes the next change outrank a version that another node has
 // given to this chain. It reports whether the record changed.
 func (r *Record) NoteVersion(version int64, now time.Time) bool {
-	if version = counted(version, now); version <= r.Version || version < r.MinNextVersion {
+	if version = plausibleVersion(version, now); version <= r.Version || version < r.MinNextVersion {
 		return false
 	}
 	r.MinNextVersion = version + 1

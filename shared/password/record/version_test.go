@@ -1,4 +1,4 @@
-package password
+package record
 
 import (
 	"testing"
@@ -17,7 +17,7 @@ func TestVersionAfterRestore(t *testing.T) {
 		"restored, and overtaken since": {1_000_010, time.Minute, 1_000_070},
 		"from a clock that is ahead":    {1_005_000, time.Minute, 1_005_070},
 	} {
-		if got := VersionAfterRestore(c.highest, takenAt, takenAt.Add(c.age)); got != c.want {
+		if got := versionAfterRestore(c.highest, takenAt, takenAt.Add(c.age)); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package synctask
+package task
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ var precedence = []wire.Reason{wire.ReasonConflict, wire.ReasonNeedsPlaintext, w
 // Result is the outcome of one delivery. With neither Confirmed, Busy nor a
 // Reason it is a transient error.
 type Result struct {
-	// Busy means that the target was not called, because it had no turn to give.
+	// Busy means that the target was not called, because it was at its limit of calls.
 	Busy       bool
 	Confirmed  bool
 	Reason     wire.Reason
@@ -37,7 +37,7 @@ func (t *Task) Start(now time.Time) error {
 	return nil
 }
 
-// Begin hands the task to the worker whose lease has the fencing number claim.
+// Begin hands the task to the worker whose lease has the fencing token claim.
 func (t *Task) Begin(now time.Time, worker string, claim int64, deadline time.Time) error {
 	if err := t.move(claimed, now); err != nil {
 		return err
@@ -98,7 +98,7 @@ func (t *Task) Finish(now time.Time, claim int64, results map[string]Result, ret
 // FinishLate takes back the timeout of this claim, if the results leave no doubt:
 // each target either confirmed or was never called. It reports whether it did.
 func (t *Task) FinishLate(now time.Time, claim int64, results map[string]Result) bool {
-	if !t.NeedsPerson() || t.Reason != wire.ReasonTimeout || t.Claim != claim {
+	if !t.NeedsOperator() || t.Reason != wire.ReasonTimeout || t.Claim != claim {
 		return false
 	}
 	deliveries := slices.Clone(t.Deliveries)
@@ -150,24 +150,24 @@ func (t *Task) GiveUp(now time.Time) bool {
 // Supersede closes the task because a newer change takes its place.
 func (t *Task) Supersede(now time.Time) error { return t.fail(superseded, now, wire.ReasonSuperseded) }
 
-// Cancel closes the task at an operator's word.
+// Cancel closes the task at an operator's request.
 func (t *Task) Cancel(now time.Time, key string) error {
 	if err := t.fail(cancelled, now, wire.ReasonCancelled); err != nil {
 		return err
 	}
-	t.Attribute(Order{Key: key})
+	t.Attribute(Action{Key: key})
 	return nil
 }
 
 // Retry reopens a failed task with a fresh count.
-func (t *Task) Retry(now time.Time, order Order, maxRetries int) error {
+func (t *Task) Retry(now time.Time, action Action, maxRetries int) error {
 	if err := t.move(retried, now); err != nil {
 		return err
 	}
-	t.Attribute(order)
+	t.Attribute(action)
 	for i := range t.Deliveries {
 		d := &t.Deliveries[i]
-		d.Force = d.Forcible() && slices.Contains(order.Forced, d.Target)
+		d.Force = d.Forcible() && slices.Contains(action.Forced, d.Target)
 	}
 	t.Retries, t.Waits, t.MaxRetries, t.Restored = 0, 0, maxRetries, false
 	t.queue(now)

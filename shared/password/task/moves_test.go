@@ -1,4 +1,4 @@
-package synctask
+package task
 
 import (
 	"errors"
@@ -50,7 +50,7 @@ func TestBackOffGrowsFourfoldToFifteenMinutesUntilRetriesRunOut(t *testing.T) {
 		}
 	}
 	want := append([]time.Duration{5 * time.Second, 20 * time.Second, 80 * time.Second, 320 * time.Second}, slices.Repeat([]time.Duration{15 * time.Minute}, 36)...)
-	if !slices.Equal(gaps, want) || task.Reason != wire.ReasonRetriesExhausted || !task.NeedsPerson() {
+	if !slices.Equal(gaps, want) || task.Reason != wire.ReasonRetriesExhausted || !task.NeedsOperator() {
 		t.Errorf("gaps %v, then %s", gaps, task.Reason)
 	}
 	if len(task.Events) != 50 || task.Events[49].Name != "failed" {
@@ -109,7 +109,7 @@ func TestAnOperatorsRetryHasNewMessageIDsAndForcesOnlyConflicts(t *testing.T) {
 	if task.Deliveries[1].MessageID != first {
 		t.Error("an automatic retry changed the message ID")
 	}
-	require.NoError(t, task.Retry(task.UpdatedAt, Order{Forced: []string{"conflicting", "down"}}, 5))
+	require.NoError(t, task.Retry(task.UpdatedAt, Action{Forced: []string{"conflicting", "down"}}, 5))
 	conflicting, down := task.Deliveries[0], task.Deliveries[1]
 	if !conflicting.Force || down.Force || down.MessageID == first || task.Retries != 0 || task.MaxRetries != 5 {
 		t.Errorf("got %+v", task)
@@ -119,7 +119,7 @@ func TestAnOperatorsRetryHasNewMessageIDsAndForcesOnlyConflicts(t *testing.T) {
 func TestNudgesThinOutAndEndAfterADay(t *testing.T) {
 	task, nudges := started(t, 3, "a"), 0
 	for ; !task.GiveUp(task.WakeAt()); nudges++ {
-		task.Nudge(task.WakeAt())
+		task.Requeue(task.WakeAt())
 	}
 	// Eight gaps double from 15 s, and hourly ones fill the rest of the day.
 	if nudges != 30 || !task.UpdatedAt.Equal(t0.Add(24*time.Hour)) || task.Reason != wire.ReasonUndelivered {

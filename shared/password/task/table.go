@@ -1,6 +1,6 @@
-// Package synctask is the state machine of a sync task. It is pure: it reads no
-// clock and touches no store.
-package synctask
+// Package task is the state machine of a sync task, and its record. Each move
+// takes the time as an argument.
+package task
 
 import (
 	"errors"
@@ -37,7 +37,7 @@ type state struct {
 }
 
 var (
-	unborn       = state{}
+	none         = state{}
 	pending      = state{wire.Pending, true}
 	inFlight     = state{wire.InFlight, true}
 	failedOpen   = state{wire.Failed, true}
@@ -55,10 +55,10 @@ type row struct {
 // table is every move that a task can make. Each loop in it spends a retry or a
 // wait, or takes an operator.
 var table = []row{
-	{unborn, created, always, pending},
+	{none, created, always, pending},
 	{pending, claimed, due, inFlight},
 	{pending, confirmed, allConfirmed, committed},
-	{pending, failed, neglected, failedOpen},
+	{pending, failed, unclaimed, failedOpen},
 	{inFlight, confirmed, allConfirmed, committed},
 	{inFlight, deferred, mayRetry, pending},
 	{inFlight, queued, mayWait, pending},
@@ -81,7 +81,7 @@ func always(*Task, time.Time) bool { return true }
 
 func due(t *Task, now time.Time) bool { return !now.Before(t.DueAt) }
 
-func neglected(t *Task, now time.Time) bool { return !now.Before(t.DueAt.Add(neglectLimit)) }
+func unclaimed(t *Task, now time.Time) bool { return !now.Before(t.DueAt.Add(unclaimedLimit)) }
 
 func overdue(t *Task, now time.Time) bool { return !now.Before(t.Deadline) }
 

@@ -1,4 +1,4 @@
-package synctask
+package task
 
 import (
 	"errors"
@@ -38,7 +38,7 @@ func (s situation) specified(e event) (to state, allowed bool) {
 	again := waiting && s.retries < 3
 	switch e {
 	case created:
-		return pending, s.from == unborn
+		return pending, s.from == none
 	case claimed:
 		return inFlight, s.from == pending && s.late >= 0
 	case confirmed:
@@ -60,7 +60,7 @@ func (s situation) specified(e event) (to state, allowed bool) {
 }
 
 func everySituation() (all []situation) {
-	for _, from := range []state{unborn, pending, inFlight, failedOpen, committed, failedClosed} {
+	for _, from := range []state{none, pending, inFlight, failedOpen, committed, failedClosed} {
 		for _, deliveries := range [][]wire.Status{
 			nil, {wire.Committed}, {wire.Pending}, {wire.InFlight}, {wire.Failed},
 			{wire.Committed, wire.Failed}, {wire.Committed, wire.Pending}, {wire.Failed, wire.Pending},

@@ -1,4 +1,4 @@
-package synctask
+package task
 
 import (
 	"fmt"
@@ -28,17 +28,17 @@ type Task struct {
 
 	// DueAt is when a PENDING task may be claimed.
 	DueAt time.Time `json:"dueAt"`
-	// Nudges counts the messages sent again since DueAt, the last at NudgedAt.
-	Nudges   int       `json:"nudges,omitzero"`
-	NudgedAt time.Time `json:"nudgedAt,omitzero"`
+	// Requeues counts the messages sent again since DueAt, the last at RequeuedAt.
+	Requeues   int       `json:"nudges,omitzero"`
+	RequeuedAt time.Time `json:"nudgedAt,omitzero"`
 	// Waits counts the claims that found a target busy.
 	Waits int `json:"waits,omitzero"`
-	// Claim is the fencing number of the latest claim, which ends at Deadline.
+	// Claim is the fencing token of the latest claim, which ends at Deadline.
 	// Worker lets its holder recognise it if the commit's reply was lost.
 	Claim    int64     `json:"claim,omitzero"`
 	Worker   string    `json:"worker,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
-	// Failures counts the times that the task needed a person. It names the
+	// Failures counts the times that the task needed an operator. It names the
 	// failure in a dead letter, and makes each operator retry's message IDs new.
 	Failures int `json:"failures,omitzero"`
 	// Restored marks a task that was open in a backup, until an operator retries it.
@@ -74,24 +74,24 @@ type Event struct {
 	At   time.Time   `json:"at"`
 	Name string      `json:"event"`
 	To   wire.Status `json:"to"`
-	Order
+	Action
 }
 
-// Order is an operator's part in a move.
-type Order struct {
-	// Key names the API key that gave the order.
+// Action says which operator caused a move, and how.
+type Action struct {
+	// Key names the API key that was used.
 	Key string `json:"key,omitzero"`
 	// Forced names the targets to overwrite.
 	Forced []string `json:"forced,omitempty"`
 }
 
-// Attribute records that the task's latest move followed an order.
-func (t *Task) Attribute(order Order) { t.Events[len(t.Events)-1].Order = order }
+// Attribute records who caused the task's latest move.
+func (t *Task) Attribute(action Action) { t.Events[len(t.Events)-1].Action = action }
 
-// NeedsPerson reports whether the task has failed and waits for an operator.
-func (t *Task) NeedsPerson() bool { return state{t.Status, t.Open} == failedOpen }
+// NeedsOperator reports whether the task has failed and waits for an operator.
+func (t *Task) NeedsOperator() bool { return state{t.Status, t.Open} == failedOpen }
 
-// HeldBy reports whether claim is the one that the task is waiting to hear from.
+// HeldBy reports whether claim is the task's current one, and has not run out.
 func (t *Task) HeldBy(claim int64, now time.Time) bool {
 	return t.Status == wire.InFlight && t.Claim == claim && !overdue(t, now)
 }
@@ -118,7 +118,7 @@ func (t *Task) View() wire.Task {
 		view.Targets = append(view.Targets, d.Target)
 		view.Deliveries = append(view.Deliveries, wire.Delivery{
 			Target: d.Target, Status: d.Status, Reason: d.Reason, Error: d.Error, MessageID: d.MessageID,
-			Forcible: t.NeedsPerson() && d.Forcible(),
+			Forcible: t.NeedsOperator() && d.Forcible(),
 		})
 	}
 	for _, e := range t.Events {

@@ -1,4 +1,4 @@
-package synctask
+package task
 
 import (
 	"fmt"
@@ -10,15 +10,15 @@ import (
 
 const (
 	longestBackOff = 15 * time.Minute
-	neglectLimit   = 24 * time.Hour
+	unclaimedLimit = 24 * time.Hour
 
 	firstBusyWait = time.Second
 	// maxWaits take most of a day. After that, a busy target counts as a failing one.
 	maxWaits = 150
 
-	// The gaps between nudges double, so that they cannot multiply a backlog.
-	firstNudgeGap   = 15 * time.Second
-	longestNudgeGap = time.Hour
+	// The gaps between resent messages double, so that they cannot multiply a backlog.
+	firstRequeueGap   = 15 * time.Second
+	longestRequeueGap = time.Hour
 )
 
 // backOff grows fourfold with each retry already made.
@@ -34,7 +34,7 @@ func (t *Task) busyWait() time.Duration {
 	return longest - longest/1000*time.Duration(spread)
 }
 
-func (t *Task) dueAt(at time.Time) { t.DueAt, t.Nudges, t.NudgedAt = at, 0, time.Time{} }
+func (t *Task) dueAt(at time.Time) { t.DueAt, t.Requeues, t.RequeuedAt = at, 0, time.Time{} }
 
 // WakeAt is when the sweeper should look at the task, or zero for never.
 func (t *Task) WakeAt() time.Time {
@@ -45,18 +45,18 @@ func (t *Task) WakeAt() time.Time {
 		return time.Time{}
 	}
 	since := t.DueAt
-	if t.NudgedAt.After(since) {
-		since = t.NudgedAt
+	if t.RequeuedAt.After(since) {
+		since = t.RequeuedAt
 	}
-	wake := since.Add(min(firstNudgeGap<<min(t.Nudges, 10), longestNudgeGap))
-	if limit := t.DueAt.Add(neglectLimit); since.Before(limit) && wake.After(limit) {
+	wake := since.Add(min(firstRequeueGap<<min(t.Requeues, 10), longestRequeueGap))
+	if limit := t.DueAt.Add(unclaimedLimit); since.Before(limit) && wake.After(limit) {
 		return limit
 	}
 	return wake
 }
 
-// Nudge notes that a PENDING task's message is being sent again.
-func (t *Task) Nudge(now time.Time) {
-	t.Nudges++
-	t.NudgedAt = now
+// Requeue notes that a PENDING task's message is being sent again.
+func (t *Task) Requeue(now time.Time) {
+	t.Requeues++
+	t.RequeuedAt = now
 }

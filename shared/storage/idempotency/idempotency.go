@@ -1,8 +1,8 @@
 // Package idempotency gives a repeated request the answer of the first.
 //
 // The answer commits in the same transaction as the effect, so there is no "in
-// progress" state to get stuck in. The first attempt writes the record blind,
-// which keeps a key free of extra round trips unless it is really a repeat.
+// progress" state to get stuck in. The first attempt writes the record without
+// reading it, so a key costs an extra round trip only when it is a repeat.
 package idempotency
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -26,7 +27,7 @@ const (
 	VerifyLifetime = 5 * time.Minute
 )
 
-// Key is a caller's Idempotency-Key.
+// Key is a caller's Idempotency-Key. A nil *Key stands for a request without one.
 type Key struct {
 	// Owner identifies the API key, so that callers cannot see each other's answers.
 	Owner string
@@ -35,13 +36,6 @@ type Key struct {
 	Route string
 	// Replayed is set by Run when it gives an earlier answer.
 	Replayed bool
-}
-
-type contextKey struct{}
-
-// WithKey returns a context in which Run honours key.
-func WithKey(ctx context.Context, key *Key) context.Context {
-	return context.WithValue(ctx, contextKey{}, key)
 }
 
 // Request describes a request, so that a repeat can be told from a reused key.
@@ -56,16 +50,29 @@ type Request struct {
 
 // Secrets are the passwords in a request.
 type Secrets interface {
-	// Witnesses returns a slow hash of each.
-	Witnesses(ctx context.Context) ([]string, error)
-	// Match reports whether witnesses were made from the same passwords.
-	Match(ctx context.Context, witnesses []string) (bool, error)
+	// Hashes returns a slow hash of each.
+	Hashes(ctx context.Context) ([]string, error)
+	// Match reports whether the hashes were made from the same passwords.
+	Match(ctx context.Context, hashes []string) (bool, error)
+}
+
+var answers = kind.Declare("idem", restore, kind.ByExpiry)
+
+// restore drops the answers that accepted a credential, since a replay of one is
+// as good as a login.
+func restore(item *kind.Item, _ kind.Gap) (keep bool, err error) {
+	var r record
+	var answer struct {
+		Valid bool `json:"valid"`
+	}
+	accepted := json.Unmarshal(item.Body, &r) == nil && json.Unmarshal(r.Answer, &answer) == nil && answer.Valid
+	return !accepted, nil
 }
 
 type record struct {
-	Fingerprint string    `json:"fingerprint"`
-	Witnesses   []string  `json:"witnesses,omitempty"`
-	ExpiresAt   time.Time `json:"expiresAt"`
+	Fingerprint  string    `json:"fingerprint"`
+	SecretHashes []string  `json:"witnesses,omitempty"`
+	ExpiresAt    time.Time `json:"expiresAt"`
 	// Answer stays JSON until the fingerprint has shown what type it is.
 	Answer  jsontext.Value `json:"answer,omitzero"`
 	Refusal *problem.Error `json:"refusal,omitzero"`
@@ -74,10 +81,9 @@ type record struct {
 }
 
 // Run is txn.Run for a request that may carry an idempotency key. It remembers
-// the answer of a decision that wrote something, or that called Tx.Touch.
-func Run[A any](ctx context.Context, db *txn.DB, request Request, decide func(tx *txn.Tx) (A, error)) (A, error) {
-	key, ok := ctx.Value(contextKey{}).(*Key)
-	if !ok {
+// the answer of a transaction that wrote something, or that called Tx.Touch.
+func Run[A any](ctx context.Context, db *txn.DB, key *Key, request Request, decide func(tx *txn.Tx) (A, error)) (A, error) {
+	if key == nil {
 		return txn.Run(ctx, db, decide)
 	}
 	var none A
@@ -94,8 +100,8 @@ func Run[A any](ctx context.Context, db *txn.DB, request Request, decide func(tx
 			return none, outcome
 		}
 		commits := tx.Commits(outcome)
-		// The lookup follows the decision's own reads: if they saw the effect of
-		// a twin that has just won, this sees the twin's answer.
+		// The lookup comes after decide's reads. If they saw the effect of a
+		// concurrent copy of this request, it sees that copy's answer.
 		if !commits || tx.Repeated() {
 			first, found, err := key.lookUp(tx)
 			if err != nil {
@@ -115,7 +121,7 @@ func Run[A any](ctx context.Context, db *txn.DB, request Request, decide func(tx
 				return none, fmt.Errorf("encode the answer: %w", err)
 			}
 			if request.Secrets != nil {
-				if first.Witnesses, err = request.Secrets.Witnesses(ctx); err != nil {
+				if first.SecretHashes, err = request.Secrets.Hashes(ctx); err != nil {
 					return none, err
 				}
 			}
@@ -125,15 +131,14 @@ func Run[A any](ctx context.Context, db *txn.DB, request Request, decide func(tx
 	})
 }
 
-// CheckUnused refuses a key that has an answer already. If a decision inside Run
+// CheckUnused refuses a key that has an answer already. If a transaction inside Run
 // returns that refusal, a true repeat still gets the earlier answer. Run does not
-// look again, so call it after every read on which the decision might refuse.
-func CheckUnused(ctx context.Context, tx *txn.Tx) error {
-	key, ok := ctx.Value(contextKey{}).(*Key)
-	if !ok {
+// look again, so call it after every read on which the transaction might refuse.
+func (k *Key) CheckUnused(tx *txn.Tx) error {
+	if k == nil {
 		return nil
 	}
-	_, found, err := key.lookUp(tx)
+	_, found, err := k.lookUp(tx)
 	if found {
 		return reused()
 	}
@@ -141,7 +146,7 @@ func CheckUnused(ctx context.Context, tx *txn.Tx) error {
 }
 
 func (k *Key) at() store.Key {
-	return store.Key{Partition: "idem#" + store.Digest(k.Owner, k.Value), Sort: "answer"}
+	return answers.Key(store.Digest(k.Owner, k.Value), "answer")
 }
 
 func (k *Key) lookUp(tx *txn.Tx) (first record, found bool, err error) {
@@ -158,7 +163,7 @@ func replay[A any](ctx context.Context, r record, key *Key, fingerprint string, 
 	same := r.Fingerprint == fingerprint
 	if same && secrets != nil {
 		var err error
-		if same, err = secrets.Match(ctx, r.Witnesses); err != nil {
+		if same, err = secrets.Match(ctx, r.SecretHashes); err != nil {
 			return none, err
 		}
 	}

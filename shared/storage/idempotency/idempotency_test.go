@@ -14,13 +14,14 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 var (
-	counter = store.Key{Partition: "lab#counter", Sort: "a"}
+	counter = kind.Declare("test", kind.Keep, kind.Impersonal).Key("counter", "a")
 	key     = idempotency.Key{Owner: "backend", Value: "intent-1", Route: "/add"}
 	request = idempotency.Request{Fields: "one"}
 )
@@ -67,7 +68,7 @@ type result struct {
 type decision = func(*txn.Tx) (int, error)
 
 func (f fixture) call(key idempotency.Key, request idempotency.Request, decide decision) result {
-	answer, err := idempotency.Run(idempotency.WithKey(f.Context(), &key), f.db, request, decide)
+	answer, err := idempotency.Run(f.Context(), f.db, &key, request, decide)
 	return result{answer, problem.CodeOf(err), key.Replayed}
 }
 
@@ -106,7 +107,7 @@ func spend(tx *txn.Tx) (int, error) {
 
 func guessWrong(tx *txn.Tx) (int, error) {
 	n, _ := increment(tx)
-	return 0, tx.Refuse(&problem.Error{Code: problem.Mismatch, Detail: "wrong", AttemptsLeft: new(5 - n), RetryAfter: time.Minute})
+	return 0, tx.Refuse(&problem.Error{Code: problem.Mismatch, Detail: "wrong", AttemptsLeft: new(5 - n), RetryAfter: time.Minute}, counter)
 }
 
 func TestTwinsHaveOneEffectAndOneAnswer(t *testing.T) {
@@ -147,8 +148,8 @@ func TestTwinsHaveOneEffectAndOneAnswer(t *testing.T) {
 func TestAReplayReportsThePast(t *testing.T) {
 	simulate(t, func(f fixture) {
 		f.call(key, request, guessWrong)
-		_, _ = idempotency.Run(f.Context(), f.db, request, guessWrong) // Without a key.
-		_, err := idempotency.Run(idempotency.WithKey(f.Context(), new(key)), f.db, request, guessWrong)
+		_, _ = idempotency.Run(f.Context(), f.db, nil, request, guessWrong) // Without a key.
+		_, err := idempotency.Run(f.Context(), f.db, new(key), request, guessWrong)
 		if got, ok := errors.AsType[*problem.Error](err); !ok || got.Detail != "wrong" || *got.AttemptsLeft != 4 || got.RetryAfter != time.Minute {
 			f.Errorf("got %#v, want the first refusal", err)
 		}
@@ -178,7 +179,7 @@ func TestAKeyMayMeetAnAnswerOfAnotherShape(t *testing.T) {
 		other := key
 		other.Route = "/words"
 		words := func() ([]string, error) {
-			return idempotency.Run(idempotency.WithKey(f.Context(), &other), f.db, request, func(tx *txn.Tx) ([]string, error) {
+			return idempotency.Run(f.Context(), f.db, &other, request, func(tx *txn.Tx) ([]string, error) {
 				tx.Touch()
 				return []string{"word"}, nil
 			})
@@ -236,7 +237,7 @@ func TestAFreshKeyCostsNoRead(t *testing.T) {
 
 type password string
 
-func (p password) Witnesses(context.Context) ([]string, error) {
+func (p password) Hashes(context.Context) ([]string, error) {
 	return []string{strings.ToUpper(string(p))}, nil
 }
 

@@ -95,8 +95,8 @@ func TestAnExpiredGrantCanNeitherRenewNorReleaseItsSuccessor(t *testing.T) {
 		time.Sleep(term - time.Millisecond)
 		l.mustBeHeld()
 		time.Sleep(time.Millisecond)
-		if second := l.mustTake("ann"); second.Fence <= first.Fence {
-			t.Errorf("fence %d follows %d", second.Fence, first.Fence)
+		if second := l.mustTake("ann"); second.FencingToken <= first.FencingToken {
+			t.Errorf("fence %d follows %d", second.FencingToken, first.FencingToken)
 		}
 		l.release(first, lease.ErrLost)
 		if err := l.db.Update(t.Context(), func(tx *txn.Tx) error { return lease.Renew(tx, first, tx.Now().Add(time.Hour)) }); !errors.Is(err, lease.ErrLost) {
@@ -109,16 +109,16 @@ func TestAnExpiredGrantCanNeitherRenewNorReleaseItsSuccessor(t *testing.T) {
 func TestOnlyTheHolderReleasesAndAsOftenAsItEntered(t *testing.T) {
 	l := on(t, &memstore.Store{})
 	outer, inner := l.mustTake("ann"), l.mustTake("ann")
-	if inner.Fence != outer.Fence {
-		t.Errorf("entering again changed the fence from %d to %d", outer.Fence, inner.Fence)
+	if inner.FencingToken != outer.FencingToken {
+		t.Errorf("entering again changed the fence from %d to %d", outer.FencingToken, inner.FencingToken)
 	}
-	l.release(lease.Grant{Name: "job", Owner: "bob", Fence: outer.Fence}, lease.ErrLost)
+	l.release(lease.Grant{Name: "job", Owner: "bob", FencingToken: outer.FencingToken}, lease.ErrLost)
 	l.release(inner, nil)
 	l.mustBeHeld()
 	l.release(outer, nil)
 	l.release(outer, lease.ErrLost)
-	if next := l.mustTake("bob"); next.Fence <= outer.Fence {
-		t.Errorf("after a release, fence %d follows %d", next.Fence, outer.Fence)
+	if next := l.mustTake("bob"); next.FencingToken <= outer.FencingToken {
+		t.Errorf("after a release, fence %d follows %d", next.FencingToken, outer.FencingToken)
 	}
 }
 

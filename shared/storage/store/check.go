@@ -10,7 +10,7 @@ import (
 // The limits of a commit are DynamoDB's, less room for keys and indexes. Every
 // back end holds to them, so that any store's backup fits any other.
 const (
-	// MaxWrites is the most writes that one commit takes.
+	// MaxWrites is the most writes, checks included, that one commit takes.
 	MaxWrites = 100
 	// MaxDataSize is the most bytes in a record's Data.
 	MaxDataSize = 384 << 10
@@ -47,7 +47,9 @@ func CheckWrites(writes []Write) error {
 			return invalid("a commit names %s twice", name)
 		case write.Delete && write.Expect == 0:
 			return invalid("the deletion of %s names no revision", name)
-		case !write.Delete && write.Revision <= 0:
+		case write.Delete && write.CheckOnly:
+			return invalid("a write both checks and deletes %s", name)
+		case !write.Delete && !write.CheckOnly && write.Revision <= 0:
 			return invalid("record %s has no revision", name)
 		case len(write.Data) > MaxDataSize:
 			return invalid("record %s has %d bytes, over the limit of %d", name, len(write.Data), MaxDataSize)

@@ -58,7 +58,7 @@ func (k Key) Compare(other Key) int {
 }
 
 // Digest turns users' text into a part of a key. Different lists of parts give
-// different digests, and no key shows whom it belongs to.
+// different digests. It is not keyed: whoever can read the keys can test a guess.
 func Digest(parts ...string) string {
 	var text []byte
 	for _, part := range parts {
@@ -100,4 +100,7 @@ type Write struct {
 	Expect Revision
 	// Delete removes the record. Expect is then not zero, and only Key is used.
 	Delete bool
+	// CheckOnly changes nothing, but the commit still requires the record to be
+	// as Expect says. It stays so until the commit's other writes have applied.
+	CheckOnly bool
 }

@@ -6,28 +6,21 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-// Re-sealing and backups handle records of every kind without knowing any. They
-// name their key themselves, and are not stopped by the Gate.
+// Re-sealing and backups handle records of every kind alike. They choose the
+// sealing key themselves, and are not stopped by the Gate.
 
 // BulkSize is how many records to give Reseal or Insert at once: enough to share
 // a disk flush, and few enough that requests seldom collide with the batch.
 const BulkSize = 50
 
-// Item is a record, opened.
-type Item struct {
-	Key      store.Key
-	Schedule store.Schedule
-	// Body is the record's value as JSON.
-	Body []byte
-}
-
 // Open unseals a record that came from a store.Scanner.
-func (db *DB) Open(record store.Record) (Item, error) {
+func (db *DB) Open(record store.Record) (kind.Item, error) {
 	read, err := open(db.Keyring, record)
-	return Item{Key: record.Key, Schedule: record.Schedule, Body: read.body}, err
+	return kind.Item{Key: record.Key, Schedule: record.Schedule, Body: read.body}, err
 }
 
 // KeyID names the key that a record is sealed under.
@@ -69,7 +62,7 @@ func (db *DB) Reseal(ctx context.Context, keyID string, records []store.Record) 
 }
 
 // Insert creates records under the key keyID, and leaves alone any that exist.
-func (db *DB) Insert(ctx context.Context, keyID string, items []Item) error {
+func (db *DB) Insert(ctx context.Context, keyID string, items []kind.Item) error {
 	writes := make([]store.Write, len(items))
 	for i, item := range items {
 		var err error
@@ -86,27 +79,27 @@ func (db *DB) Insert(ctx context.Context, keyID string, items []Item) error {
 }
 
 // commitAll tries one commit. If that fails in any way, as when one record has
-// changed or the batch is too large, alone settles each write by itself.
+// changed or the batch is too large, it calls alone for each write.
 func (db *DB) commitAll(ctx context.Context, writes []store.Write, alone func(context.Context, store.Write) error) error {
 	if len(writes) == 0 || db.Store.Commit(ctx, writes...) == nil {
 		return nil
 	}
 	for _, write := range writes {
-		if err := persist(ctx, func(ctx context.Context) error { return alone(ctx, write) }); err != nil {
+		if err := retry(ctx, func(ctx context.Context) error { return alone(ctx, write) }); err != nil {
 			return fmt.Errorf("write %s: %w", write.Key.Partition, err)
 		}
 	}
 	return nil
 }
 
-// persist repeats try while the store reports a conflict or is busy.
-func persist(ctx context.Context, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// retry repeats try while the store reports a conflict or is busy.
+func retry(ctx context.Context, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		err := try(ctx)
-		passing := errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrBusy)
-		if !passing || pause(ctx, attempt) != nil {
+		transient := errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrBusy)
+		if !transient || pause(ctx, attempt) != nil {
 			return err
 		}
 	}
@@ -117,11 +110,11 @@ func (db *DB) resealed(keyID string, record store.Record) (store.Write, error) {
 	if err != nil {
 		return store.Write{}, err
 	}
-	return db.writeUnder(keyID, read, Item{Key: record.Key, Schedule: record.Schedule, Body: read.body})
+	return db.writeUnder(keyID, read, kind.Item{Key: record.Key, Schedule: record.Schedule, Body: read.body})
 }
 
 // writeUnder is the write that replaces read with item.
-func (db *DB) writeUnder(keyID string, read envelope, item Item) (store.Write, error) {
+func (db *DB) writeUnder(keyID string, read envelope, item kind.Item) (store.Write, error) {
 	next := read.next(item.Body)
 	data, err := next.seal(func(plain, binding []byte) ([]byte, error) { return db.Keyring.SealUnder(keyID, plain, binding) }, item.Key)
 	record := store.Record{Key: item.Key, Revision: next.revision(), Data: data, Schedule: item.Schedule}

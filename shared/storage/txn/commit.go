@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -31,6 +29,11 @@ func (tx *Tx) commit() error {
 			return err
 		}
 	}
+	for _, key := range tx.dependencies {
+		if tx.changeOf(key) < 0 {
+			writes = append(writes, store.Write{Record: store.Record{Key: key}, Expect: tx.reads[key].revision(), CheckOnly: true})
+		}
+	}
 	err := tx.db.Store.Commit(tx.ctx, writes...)
 	if err == nil || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrBusy) || errors.Is(err, store.ErrInvalid) {
 		return err
@@ -38,23 +41,18 @@ func (tx *Tx) commit() error {
 	return tx.resolve(writes, err)
 }
 
-func (tx *Tx) write(c change) (store.Write, error) {
+func (tx *Tx) write(c change) (write store.Write, err error) {
 	read := tx.reads[c.key]
-	write := store.Write{Record: store.Record{Key: c.key}, Expect: read.revision(), Delete: c.value == nil}
-	if write.Delete {
-		return write, nil
+	write = store.Write{Record: store.Record{Key: c.key}, Expect: read.revision(), Delete: c.body == nil}
+	if !write.Delete {
+		next := read.next(c.body)
+		write.Revision, write.Schedule = next.revision(), c.schedule
+		write.Data, err = next.seal(tx.db.Keyring.Seal, c.key)
 	}
-	body, err := json.Marshal(c.value)
-	if err != nil {
-		return store.Write{}, fmt.Errorf("encode %s: %w", c.key.Partition, err)
-	}
-	next := read.next(body)
-	write.Revision, write.Schedule = next.revision(), c.schedule
-	write.Data, err = next.seal(tx.db.Keyring.Seal, c.key)
 	return write, err
 }
 
-// resolve settles a commit that got no answer by sending the same writes again.
+// resolve finds the outcome of a commit that got no answer, by sending it again.
 // Only one of the copies can apply. A conflict means that the first can no
 // longer arrive late, and the records then tell whether it came in time.
 func (tx *Tx) resolve(writes []store.Write, cause error) error {
@@ -65,7 +63,7 @@ func (tx *Tx) resolve(writes []store.Write, cause error) error {
 		case errors.Is(err, store.ErrBusy):
 			continue // It may be busy with the first copy, and that is worth waiting for.
 		case errors.Is(err, store.ErrConflict):
-			switch tx.fateOfAll(writes) {
+			switch tx.outcomeOfAll(writes) {
 			case applied:
 				return nil
 			case lost:
@@ -78,23 +76,26 @@ func (tx *Tx) resolve(writes []store.Write, cause error) error {
 	return fmt.Errorf("%w: %w", ErrUnknownOutcome, cause)
 }
 
-// fate is what a record shows of a write, from the weakest evidence to the strongest.
-type fate int
+// outcome is what a record shows of a write, from the weakest evidence to the strongest.
+type outcome int
 
 const (
-	unknown fate = iota
+	unknown outcome = iota
 	// lost can mislead: a record that was deleted and made anew has a new history.
 	lost
 	applied
 )
 
-// fateOfAll takes the strongest evidence, since a commit is all or nothing.
-func (tx *Tx) fateOfAll(writes []store.Write) fate {
+// outcomeOfAll takes the strongest evidence, since a commit is all or nothing.
+func (tx *Tx) outcomeOfAll(writes []store.Write) outcome {
 	verdict, unread := unknown, false
 	for _, write := range writes {
+		if write.CheckOnly {
+			continue // A check leaves no trace.
+		}
 		now, err := tx.db.read(tx.ctx, write.Key)
 		unread = unread || err != nil
-		if verdict = max(verdict, fateOf(write, now)); verdict == applied {
+		if verdict = max(verdict, outcomeOf(write, now)); verdict == applied {
 			return applied
 		}
 	}
@@ -104,8 +105,8 @@ func (tx *Tx) fateOfAll(writes []store.Write) fate {
 	return verdict
 }
 
-// fateOf looks for a write in its record's recent revisions.
-func fateOf(write store.Write, now envelope) fate {
+// outcomeOf looks for a write in its record's recent revisions.
+func outcomeOf(write store.Write, now envelope) outcome {
 	switch {
 	case now.revision() == 0:
 		return unknown

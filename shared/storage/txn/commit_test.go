@@ -105,11 +105,11 @@ func TestAnyRecordOfACommitCanShowThatItApplied(t *testing.T) {
 			},
 		} {
 			db := newDB(t)
-			answer, err := increment(t.Context(), through(db, then(lostReply, func() { meanwhile(db) })), counter, witness)
+			answer, err := increment(t.Context(), through(db, then(lostReply, func() { meanwhile(db) })), counter, second)
 			if answer != 1 || err != nil {
 				t.Errorf("%s: got %d, %v", name, answer, err)
 			}
-			holds(t, db, witness, 1)
+			holds(t, db, second, 1)
 		}
 	})
 }
@@ -132,7 +132,7 @@ func TestRandomFaultsNeverDoubleOrFakeAnEffect(t *testing.T) {
 			var running sync.WaitGroup
 			own := make([]store.Key, 16)
 			for i := range own {
-				own[i] = store.Key{Partition: witness.Partition, Sort: string(rune('a' + i))}
+				own[i] = store.Key{Partition: second.Partition, Sort: string(rune('a' + i))}
 				faults := randomFaults(rand.New(rand.NewPCG(seed, uint64(i))), &running)
 				running.Go(func() {
 					_, err := increment(t.Context(), through(db, faults...), counter, own[i])

@@ -1,5 +1,5 @@
-// Package txn is the one way that Lockstep writes: read, decide, commit, and on
-// a conflict decide again. It also seals every record on its way to the store.
+// Package txn runs transactions: read, decide, commit, and after a conflict start
+// again. Every record is written through it, and sealed on its way to the store.
 package txn
 
 import (
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// patience bounds one Run, so that a caller hears 503 rather than nothing.
-	patience = 20 * time.Second
+	// runTimeout bounds one Run, so that a caller hears 503 rather than nothing.
+	runTimeout = 20 * time.Second
 
 	firstPause   = 2 * time.Millisecond
 	longestPause = 250 * time.Millisecond
@@ -28,45 +28,51 @@ type DB struct {
 	Keyring *keyring.Keyring
 	// Clock is time.Now if nil.
 	Clock func() time.Time
-	// ClockCheck, if set, is asked before each decision, and its error refuses it.
+	// ClockCheck, if set, is asked before each attempt, and its error fails the transaction.
 	ClockCheck func() error
 }
 
 // Run calls decide and commits what it wrote, until a commit goes through. So
 // decide may run many times, and must have no effect outside tx.
 //
-// If decide returns an error, its writes are dropped, unless the error came
-// from Tx.Refuse. Only written records are checked for conflicts: a decision
-// that must not outlive a record that it read has to write that record too.
+// If decide returns an error, its writes are dropped, unless the error came from
+// Tx.Refuse. A commit conflicts only over records that it writes or depends on.
 func Run[A any](ctx context.Context, db *DB, decide func(tx *Tx) (A, error)) (A, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	attempts, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	var none A
 	for attempt := 0; ; attempt++ {
-		if err := db.checkClockUnlessAdmitted(ctx); err != nil {
+		if err := db.checkClockUnlessAdmitted(attempts); err != nil {
 			return none, err
 		}
-		tx := &Tx{ctx: ctx, db: db, attempt: attempt}
+		tx := &Tx{ctx: attempts, db: db, attempt: attempt}
 		answer, refusal := decide(tx)
 		err := refusal
-		if tx.Commits(refusal) {
+		switch {
+		case tx.err != nil:
+			err = tx.err
+		case refusal == nil && tx.refusal != nil:
+			err = fmt.Errorf("%w: the transaction went on after a refusal", store.ErrInvalid)
+		case tx.Commits(refusal):
 			if err = tx.commit(); err == nil {
+				for _, after := range tx.afterCommit {
+					after.work(ctx)
+				}
 				return answer, refusal
 			}
-		}
-		if err == nil {
+		case refusal == nil:
 			return answer, nil
 		}
 		if !errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrBusy) {
 			return none, err
 		}
-		if pause(ctx, attempt) != nil {
+		if pause(attempts, attempt) != nil {
 			return none, fmt.Errorf("gave up after %d attempts: %w", attempt+1, err)
 		}
 	}
 }
 
-// Update is Run for a decision without an answer.
+// Update is Run for a transaction without an answer.
 func (db *DB) Update(ctx context.Context, decide func(tx *Tx) error) error {
 	_, err := Run(ctx, db, func(tx *Tx) (struct{}, error) { return struct{}{}, decide(tx) })
 	return err
@@ -88,4 +94,39 @@ func pause(ctx context.Context, attempt int) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Now is the current time in UTC, to the millisecond that stores keep.
+func (db *DB) Now() time.Time {
+	clock := db.Clock
+	if clock == nil {
+		clock = time.Now
+	}
+	return clock().UTC().Truncate(time.Millisecond)
+}
+
+// CheckClock returns the refusal that a new transaction would get for a wrong clock, or nil.
+func (db *DB) CheckClock() error {
+	if db.ClockCheck == nil {
+		return nil
+	}
+	return db.ClockCheck()
+}
+
+type admittedKey struct{}
+
+// Admit checks the clock once for work of several transactions that must not stop
+// halfway. Run does not check it again under the context that Admit returns.
+func (db *DB) Admit(ctx context.Context) (context.Context, error) {
+	if err := db.CheckClock(); err != nil {
+		return nil, err
+	}
+	return context.WithValue(ctx, admittedKey{}, db), nil
+}
+
+func (db *DB) checkClockUnlessAdmitted(ctx context.Context) error {
+	if err := db.CheckClock(); err != nil && ctx.Value(admittedKey{}) != db {
+		return err
+	}
+	return nil
 }

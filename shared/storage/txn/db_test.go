@@ -63,9 +63,9 @@ func TestOnlyASuccessOrAMarkedRefusalCommits(t *testing.T) {
 		written int
 	}{
 		"success":          {func(*txn.Tx) error { return nil }, "", 1},
-		"marked refusal":   {func(tx *txn.Tx) error { return tx.Refuse(refusal) }, problem.Mismatch, 1},
+		"marked refusal":   {func(tx *txn.Tx) error { return tx.Refuse(refusal, counter) }, problem.Mismatch, 1},
 		"plain refusal":    {func(*txn.Tx) error { return refusal }, problem.Mismatch, 0},
-		"later failure":    {func(tx *txn.Tx) error { _ = tx.Refuse(refusal); return errNoReply }, problem.Unavailable, 0},
+		"later failure":    {func(tx *txn.Tx) error { _ = tx.Refuse(refusal, counter); return errNoReply }, problem.Unavailable, 0},
 		"discarded":        {func(tx *txn.Tx) error { tx.Discard(); return nil }, "", 0},
 		"deleted again":    {func(tx *txn.Tx) error { tx.Delete(counter); return nil }, "", 0},
 		"the last Put won": {func(tx *txn.Tx) error { tx.Put(counter, 2, store.Schedule{}); return nil }, "", 2},
@@ -90,7 +90,7 @@ func TestACountedRefusalIsNotHeardWithoutItsCommit(t *testing.T) {
 		for _, f := range []fault{busy, lostRequest} {
 			err := through(newDB(t), slices.Repeat([]fault{f}, 1000)...).Update(t.Context(), func(tx *txn.Tx) error {
 				tx.Put(counter, 1, store.Schedule{})
-				return tx.Refuse(problem.New(problem.Mismatch, "wrong"))
+				return tx.Refuse(problem.New(problem.Mismatch, "wrong"), counter)
 			})
 			if problem.CodeOf(err) != problem.Unavailable {
 				t.Errorf("got %v, want unavailable", err)

@@ -61,9 +61,9 @@ func TestARecordOpensOnlyWhereAndAsItWasWritten(t *testing.T) {
 			t.Errorf("with %s it gave %d, %v", what, value, err)
 		}
 	}
-	refused("another partition", func(r *store.Record) { r.Key.Partition = witness.Partition })
+	refused("another partition", func(r *store.Record) { r.Key.Partition = second.Partition })
 	refused("another sort key", func(r *store.Record) { r.Key.Sort = "b" })
-	refused("its key split elsewhere", func(r *store.Record) { r.Key = store.Key{Partition: "lab#counte", Sort: "ra"} })
+	refused("its key split elsewhere", func(r *store.Record) { r.Key = store.Key{Partition: "test#counte", Sort: "ra"} })
 	refused("another revision", func(r *store.Record) { r.Revision-- })
 	for i := range record.Data {
 		refused("a changed byte", func(r *store.Record) { r.Data[i] ^= 1 })
@@ -88,7 +88,7 @@ func TestFormatOneOpens(t *testing.T) {
 	require.NoError(t, err)
 	data, err := base64.StdEncoding.DecodeString("AQJrMY4TfghHEIQ6B995I+NwJMbe4+PLy0sFWj3IWNUqpbDANDS9iZPT/RsRedbmrVB+anI0s2Clq6KdvW8PFlJHBQ==")
 	require.NoError(t, err)
-	record := store.Record{Key: counter, Revision: 7, Data: data}
+	record := store.Record{Key: store.Key{Partition: "lab#counter", Sort: "a"}, Revision: 7, Data: data}
 	if value, err := readAlone(t, ring, record); value != 42 || err != nil {
 		t.Errorf("got %d, %v; want 42", value, err)
 	}

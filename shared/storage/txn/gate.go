@@ -9,12 +9,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 // GateDelay is the time after SetGate by which every node obeys it: each has
 // asked again, and each commit that began before has ended.
-const GateDelay = keyring.AgreementLasts + patience
+const GateDelay = keyring.AgreementLasts + runTimeout
 
 // AwaitGate lets GateDelay pass.
 func AwaitGate(ctx context.Context) error {
@@ -87,7 +88,7 @@ func (db *DB) SetGate(ctx context.Context, gate Gate, remove ...store.Record) er
 	if err != nil {
 		return err
 	}
-	write, err := db.writeUnder(gate.KeyID, gate.read, Item{Key: keyCheck, Body: body})
+	write, err := db.writeUnder(gate.KeyID, gate.read, kind.Item{Key: keyCheck, Body: body})
 	if err != nil {
 		return err
 	}

@@ -8,14 +8,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 var (
-	counter = store.Key{Partition: "lab#counter", Sort: "a"}
-	witness = store.Key{Partition: "lab#witness", Sort: "a"}
+	numbers = kind.Declare("test", kind.Keep, kind.Impersonal)
+	counter = numbers.Key("counter", "a")
+	second  = numbers.Key("other", "a")
 
 	errNoReply = errors.New("no reply")
 )

@@ -5,13 +5,17 @@ import (
 	"errors"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 // ErrWrongKeyring means that the store was sealed with another keyring.
 var ErrWrongKeyring = errors.New("the keyring is not the one that sealed this store")
 
-var keyCheck = store.Key{Partition: "meta#keycheck", Sort: "keycheck"}
+// Meta records describe the store that they are in.
+var Meta = kind.DeclareLocal("meta")
+
+var keyCheck = Meta.Key("keycheck", "keycheck")
 
 // CheckKeyring makes sure that the keyring opens this store. An empty store
 // takes the first keyring that asks. A store that is half restored is refused.
@@ -43,7 +47,7 @@ func Sealed(ctx context.Context, s store.Store) (bool, error) {
 }
 
 // KeyCheck is the record that shows which keyring has claimed a store. It can be
-// read while the keyring is still on its way.
+// read while the keyring is still loading.
 type KeyCheck struct{ record store.Record }
 
 // ReadKeyCheck needs no keyring and writes nothing.

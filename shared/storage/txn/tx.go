@@ -10,73 +10,81 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-// Tx collects the reads and writes of one decision. Each record is read from
-// the store once, and reads do not see the decision's own writes. Different
-// records are read at different moments. A Tx is not safe for concurrent use.
+// Tx is one attempt at a transaction. It reads each record from the store once,
+// and after that sees its own writes, so steps from several packages can share it.
+// Different records are read at different moments. A Tx is not safe for concurrent use.
 type Tx struct {
 	ctx     context.Context
 	db      *DB
 	attempt int
-	reads   map[store.Key]envelope
-	changes []change
-	touched bool
-	refusal error
+
+	// reads holds the zero envelope for a record that was not found.
+	reads map[store.Key]envelope
+	// listed are the partitions whose records are all in reads.
+	listed []string
+
+	changes      []change
+	dependencies []store.Key
+	afterCommit  []hook
+	touched      bool
+	refusal      error
+	// err is from a call that can't return one, such as Put. It fails the attempt.
+	err error
 }
 
-// change is a pending write; a nil value deletes the record.
+// change is a pending write. A nil body deletes the record.
 type change struct {
 	key      store.Key
-	value    any
+	body     []byte
 	schedule store.Schedule
+}
+
+type hook struct {
+	name string
+	work func(context.Context)
 }
 
 // Now is the DB's current time.
 func (tx *Tx) Now() time.Time { return tx.db.Now() }
 
-// Repeated reports whether an earlier run of this decision failed to commit.
+// Repeated reports whether an earlier attempt at this transaction failed to commit.
 func (tx *Tx) Repeated() bool { return tx.attempt > 0 }
 
 // Get decodes a record into value, and reports whether there is one.
 func (tx *Tx) Get(key store.Key, value any) (bool, error) {
-	read, ok := tx.reads[key]
-	if !ok {
-		var err error
-		if read, err = tx.db.read(tx.ctx, key); err != nil {
-			return false, err
-		}
-		tx.remember(key, read)
+	body, err := tx.body(key)
+	if body == nil {
+		return false, err
 	}
-	if read.revision() == 0 {
-		return false, nil
-	}
-	if err := json.Unmarshal(read.body, value); err != nil {
+	if err := json.Unmarshal(body, value); err != nil {
 		// The decoder's own message could quote a secret.
 		return false, unreadable(key, fmt.Errorf("it is not a %T", value))
 	}
 	return true, nil
 }
 
-// List reads a whole partition and returns its keys, for which Get is then free.
+// List returns the keys in a partition, in order. After it, a Get in that
+// partition needs no call to the store.
 func (tx *Tx) List(partition string) ([]store.Key, error) {
-	records, err := tx.db.Store.List(tx.ctx, partition)
-	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", partition, err)
+	if err := tx.loadPartition(partition); err != nil {
+		return nil, err
 	}
-	keys := make([]store.Key, len(records))
-	for i, record := range records {
-		keys[i] = record.Key
-		if _, ok := tx.reads[record.Key]; ok {
-			continue
+	var keys []store.Key
+	for key, read := range tx.reads {
+		if key.Partition == partition && read.revision() != 0 && tx.changeOf(key) < 0 {
+			keys = append(keys, key)
 		}
-		read, err := open(tx.db.Keyring, record)
-		if err != nil {
-			return nil, err
-		}
-		tx.remember(record.Key, read)
 	}
+	for _, c := range tx.changes {
+		if c.key.Partition == partition && c.body != nil {
+			keys = append(keys, c.key)
+		}
+	}
+	slices.SortFunc(keys, store.Key.Compare)
 	return keys, nil
 }
 
@@ -95,39 +103,128 @@ func All[T any](tx *Tx, partition string) ([]T, error) {
 	return values, nil
 }
 
-// Put writes value, as it is at the commit, provided that the record is still
-// as Get saw it. A record that was not read must not exist.
+// Put writes value as it is now: a later edit needs another Put. The commit
+// requires the record to be as it was read or, if it was not read, to be absent.
 func (tx *Tx) Put(key store.Key, value any, schedule store.Schedule) {
-	tx.forget(key)
-	tx.changes = append(tx.changes, change{key: key, value: value, schedule: schedule})
+	if _, err := kind.Of(key); err != nil {
+		tx.fail(fmt.Errorf("%w: %w", store.ErrInvalid, err))
+		return
+	}
+	body, err := json.Marshal(value)
+	if err != nil {
+		tx.fail(fmt.Errorf("encode %s: %w", key.Partition, err))
+		return
+	}
+	tx.undo(key)
+	tx.changes = append(tx.changes, change{key: key, body: body, schedule: schedule})
 }
 
-// Delete removes a record that Get found, provided that it has not changed.
+// Delete removes a record, if there is one. The commit requires it to be as it was read.
 func (tx *Tx) Delete(key store.Key) {
-	tx.forget(key)
-	if tx.reads[key].revision() != 0 {
+	read, err := tx.load(key)
+	tx.fail(err)
+	tx.undo(key)
+	if read.revision() != 0 {
 		tx.changes = append(tx.changes, change{key: key})
 	}
 }
 
-// Refuse marks a refusal that has an effect, such as a counted wrong guess.
-// When decide returns it, the caller hears it only after the writes commit.
-func (tx *Tx) Refuse(refusal *problem.Error) error {
-	tx.refusal = refusal
+// Depend makes the commit require that a record is still as it was read, or still
+// absent, without writing it. It has no effect on a transaction that writes nothing.
+func (tx *Tx) Depend(key store.Key) {
+	_, err := tx.load(key)
+	tx.fail(err)
+	if !slices.Contains(tx.dependencies, key) {
+		tx.dependencies = append(tx.dependencies, key)
+	}
+}
+
+// AfterCommit has Run call work once, after this attempt commits. It replaces
+// earlier work of the same name. A crash can lose it, so nothing may rely on it alone.
+func (tx *Tx) AfterCommit(name string, work func(context.Context)) {
+	others := slices.DeleteFunc(tx.afterCommit, func(h hook) bool { return h.name == name })
+	tx.afterCommit = append(others, hook{name: name, work: work})
+}
+
+// Refuse ends the transaction with a refusal that has an effect on one record,
+// such as a counted wrong guess. Return its result: the caller then hears the
+// refusal only after that record's write, if there is one, has committed.
+//
+// What earlier steps wrote is dropped. The commit still depends on those records,
+// so a guess that an earlier step accepted can't escape its own count in a race.
+func (tx *Tx) Refuse(refusal *problem.Error, keep store.Key) error {
+	var kept []change
+	for _, c := range tx.changes {
+		if c.key == keep {
+			kept = append(kept, c)
+		} else if _, read := tx.reads[c.key]; read {
+			tx.Depend(c.key)
+		}
+	}
+	tx.changes, tx.afterCommit, tx.touched, tx.refusal = kept, nil, false, refusal
 	return refusal
 }
 
-// Touch makes the decision count as an effect although it writes nothing of its
+// Touch makes the transaction count as an effect although it writes nothing of its
 // own, so that its answer is kept under an idempotency key.
 func (tx *Tx) Touch() { tx.touched = true }
 
-// Commits reports whether the decision takes effect if it returns err.
+// Commits reports whether the transaction takes effect if it ends with err.
 func (tx *Tx) Commits(err error) bool {
 	return (tx.touched || len(tx.changes) > 0) && (err == nil || errors.Is(err, tx.refusal))
 }
 
-// Discard drops the writes made so far.
-func (tx *Tx) Discard() { tx.changes, tx.touched = nil, false }
+// Discard drops all that the transaction has done, except its reads.
+func (tx *Tx) Discard() {
+	tx.changes, tx.dependencies, tx.afterCommit, tx.touched, tx.refusal = nil, nil, nil, false, nil
+}
+
+// body returns a record's value as this transaction sees it, or nil if there is none.
+func (tx *Tx) body(key store.Key) ([]byte, error) {
+	if i := tx.changeOf(key); i >= 0 {
+		return tx.changes[i].body, nil
+	}
+	read, err := tx.load(key)
+	return read.body, err
+}
+
+// load returns a record as it was first read.
+func (tx *Tx) load(key store.Key) (envelope, error) {
+	read, ok := tx.reads[key]
+	if ok {
+		return read, nil
+	}
+	if !slices.Contains(tx.listed, key.Partition) {
+		var err error
+		if read, err = tx.db.read(tx.ctx, key); err != nil {
+			return envelope{}, err
+		}
+	}
+	tx.remember(key, read)
+	return read, nil
+}
+
+func (tx *Tx) loadPartition(partition string) error {
+	if slices.Contains(tx.listed, partition) {
+		return nil
+	}
+	records, err := tx.db.Store.List(tx.ctx, partition)
+	if err != nil {
+		return fmt.Errorf("list %s: %w", partition, err)
+	}
+	for _, record := range records {
+		if _, ok := tx.reads[record.Key]; ok {
+			continue
+		}
+		read, err := open(tx.db.Keyring, record)
+		if err != nil {
+			return err
+		}
+		tx.remember(record.Key, read)
+	}
+	tx.listed = append(tx.listed, partition)
+	return nil
+}
 
 func (tx *Tx) remember(key store.Key, read envelope) {
 	if tx.reads == nil {
@@ -136,8 +233,19 @@ func (tx *Tx) remember(key store.Key, read envelope) {
 	tx.reads[key] = read
 }
 
-func (tx *Tx) forget(key store.Key) {
+// changeOf returns the index of a record's pending write, or -1.
+func (tx *Tx) changeOf(key store.Key) int {
+	return slices.IndexFunc(tx.changes, func(c change) bool { return c.key == key })
+}
+
+func (tx *Tx) undo(key store.Key) {
 	tx.changes = slices.DeleteFunc(tx.changes, func(c change) bool { return c.key == key })
+}
+
+func (tx *Tx) fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
 }
 
 // read returns the zero envelope for a record that does not exist.

@@ -63,7 +63,7 @@ func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 }
 
 // Inspect reads the entry's password.
-func (t *Target) Inspect(ctx context.Context, userID string) (held target.Holding, err error) {
+func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
 	err = t.with(ctx, func(c *ldap.Conn) error {
 		e, err := t.read(c, userID)
 		if slices.ContainsFunc(e.passwords, lockedHash.MatchString) {
@@ -76,7 +76,7 @@ func (t *Target) Inspect(ctx context.Context, userID string) (held target.Holdin
 }
 
 // Replace sets the password if the entry still holds expect, and is not locked.
-func (t *Target) Replace(ctx context.Context, userID string, expect target.Holding, next verifier.Verifier, _ int64) error {
+func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, _ int64) error {
 	return t.with(ctx, func(c *ldap.Conn) error {
 		e, err := t.read(c, userID)
 		if err != nil {
@@ -110,8 +110,8 @@ type entry struct {
 	passwords []string
 }
 
-func (e entry) holding() target.Holding {
-	return target.Holding{Mark: strings.Join(slices.Sorted(slices.Values(e.passwords)), "\n")}
+func (e entry) holding() target.Stored {
+	return target.Stored{Mark: strings.Join(slices.Sorted(slices.Values(e.passwords)), "\n")}
 }
 
 // filter holds while the entry has these passwords. It goes only into an

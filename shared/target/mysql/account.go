@@ -53,7 +53,7 @@ FROM mysql.user u WHERE u.User = ? AND u.Host = ?`
 var passwordPlugins = []string{"caching_sha2_password", "sha256_password", "mysql_native_password", "mysql_old_password", "ed25519", "parsec"}
 
 type account struct {
-	held              target.Holding
+	held              target.Stored
 	hasSecondPassword bool
 }
 

@@ -56,7 +56,7 @@ func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 }
 
 // Inspect reads the account's verifier and version.
-func (t *Target) Inspect(ctx context.Context, userID string) (held target.Holding, err error) {
+func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
 	err = t.with(ctx, func(conn *sql.Conn) error {
 		a, err := t.read(ctx, conn, userID)
 		held = a.held
@@ -66,7 +66,7 @@ func (t *Target) Inspect(ctx context.Context, userID string) (held target.Holdin
 }
 
 // Replace sets the password and the version if the account still holds expect.
-func (t *Target) Replace(ctx context.Context, userID string, expect target.Holding, next verifier.Verifier, version int64) error {
+func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, version int64) error {
 	return t.with(ctx, func(conn *sql.Conn) error {
 		return t.locked(ctx, conn, userID, func() error {
 			if err := t.write(ctx, conn, userID, expect, next, version); err != nil {
@@ -79,7 +79,7 @@ func (t *Target) Replace(ctx context.Context, userID string, expect target.Holdi
 	})
 }
 
-func (t *Target) write(ctx context.Context, conn *sql.Conn, userID string, expect target.Holding, next verifier.Verifier, version int64) error {
+func (t *Target) write(ctx context.Context, conn *sql.Conn, userID string, expect target.Stored, next verifier.Verifier, version int64) error {
 	a, err := t.read(ctx, conn, userID)
 	if err != nil {
 		return err

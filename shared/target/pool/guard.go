@@ -64,7 +64,7 @@ func (g *guard) Deliver(ctx context.Context, delivery target.Delivery) error {
 	return redactError(err, secrets...)
 }
 
-func (g *guard) Inspect(ctx context.Context, userID string) (held target.Holding, err error) {
+func (g *guard) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
 	// Answering without the target, as a webhook does, is no sign of its health.
 	if g.config.Settings.Type == wire.TargetWebhook {
 		return g.inner.Inspect(ctx, userID)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,9 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
-	passwordsync "github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue/memory"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -201,10 +201,7 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 		ring, err := keyring.Parse(keyring.Generate())
 		require.NoError(t, err)
 		work, s := memory.New(), &slow{delay: 2 * time.Second}
-		service := &passwordsync.Service{
-			DB: &txn.DB{Store: &memstore.Store{}, Keyring: ring}, Queue: work,
-			Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}, Settings: passwordsync.DefaultSettings(),
-		}
+		service := fixture.Passwords(&txn.DB{Store: &memstore.Store{}, Keyring: ring}, nil, work, metrics.Discard{})
 		_, err = target.Registry{DB: service.DB}.Put(t.Context(), "app", wire.TargetRequest{
 			TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: "http://127.0.0.1:1", Default: true}, Secret: new(signing.NewSecret()),
 		})
@@ -217,10 +214,10 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 		// The target needs 38 s at best.
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
-		passwordsync.Worker{Service: service, Targets: direct{newGuard(s, guarded(s).config, webhook.MaxCalls)}}.Consume(ctx, work)
+		delivery.Worker{Service: service.Delivery, Targets: direct{newGuard(s, guarded(s).config, webhook.MaxCalls)}}.Consume(ctx, work)
 
 		for i := range changes {
-			status, err := service.Status(t.Context(), wire.UserRequest{UserID: fmt.Sprint(i)})
+			status, err := service.Status(t.Context(), fixture.Caller, wire.UserRequest{UserID: fmt.Sprint(i)})
 			if require.NoError(t, err); status.Task.Status != wire.Committed || status.Task.Retries != 0 || status.Task.Events[0].Event != "created" {
 				t.Fatalf("got %+v", status.Task)
 			}

@@ -88,7 +88,7 @@ func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 }
 
 // Inspect reads the committed salt of the role's password.
-func (t *Target) Inspect(ctx context.Context, userID string) (held target.Holding, err error) {
+func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
 	err = t.with(ctx, func(conn *pgx.Conn) (err error) {
 		held.Mark, err = t.readMark(ctx, conn, userID)
 		return err
@@ -135,7 +135,7 @@ func storedMark(ctx context.Context, conn *pgx.Conn, role string) (string, error
 }
 
 // Replace sets the password if the role still holds expect.
-func (t *Target) Replace(ctx context.Context, userID string, expect target.Holding, next verifier.Verifier, _ int64) error {
+func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, _ int64) error {
 	return t.with(ctx, func(conn *pgx.Conn) error {
 		var lock, write pgx.Batch
 		lock.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")

@@ -110,25 +110,25 @@ var saveCommands = map[string][]any{
 }
 
 // Inspect reads the user's hashes.
-func (t *Target) Inspect(ctx context.Context, userID string) (target.Holding, error) {
+func (t *Target) Inspect(ctx context.Context, userID string) (target.Stored, error) {
 	defer t.reconnectIfLate(ctx, t.client())
 	if userID == t.self() {
-		return target.Holding{}, target.ErrOwnAccount
+		return target.Stored{}, target.ErrOwnAccount
 	}
 	hashes, err := t.read(ctx, userID)
 	if err != nil {
-		return target.Holding{}, err
+		return target.Stored{}, err
 	}
 	// Whoever may edit users can take every other right.
 	superuser, err := t.may(ctx, userID, "ACL", "SETUSER", userID)
 	if superuser {
-		return target.Holding{}, target.ErrSuperuser
+		return target.Stored{}, target.ErrSuperuser
 	}
 	return hashes.holding(), err
 }
 
 // Replace sets the password and the version if the user still holds expect.
-func (t *Target) Replace(ctx context.Context, userID string, expect target.Holding, next verifier.Verifier, version int64) error {
+func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, version int64) error {
 	held, err := t.readExpecting(ctx, userID, expect)
 	if err == nil && !slices.ContainsFunc(held, isStamp) {
 		// The absence of a stamp cannot be asserted, so the user gets one first. If
@@ -158,7 +158,7 @@ func (t *Target) swap(ctx context.Context, userID string, remove, add hashes) er
 	return classify(err)
 }
 
-func (t *Target) readExpecting(ctx context.Context, userID string, expect target.Holding) (hashes, error) {
+func (t *Target) readExpecting(ctx context.Context, userID string, expect target.Stored) (hashes, error) {
 	held, err := t.read(ctx, userID)
 	if err == nil && held.holding() != expect {
 		return nil, target.ErrChanged

@@ -26,8 +26,8 @@ func newStamp(version int64) string {
 
 func isStamp(hash string) bool { return len(hash) == 64 && strings.HasPrefix(hash, stampPrefix) }
 
-func (hs hashes) holding() target.Holding {
-	var held target.Holding
+func (hs hashes) holding() target.Stored {
+	var held target.Stored
 	var passwords []string
 	for _, hash := range hs {
 		if !isStamp(hash) {

@@ -69,8 +69,8 @@ func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 }
 
 // Inspect is unsupported: a receiver cannot be asked what it holds.
-func (t *Target) Inspect(context.Context, string) (target.Holding, error) {
-	return target.Holding{}, errors.ErrUnsupported
+func (t *Target) Inspect(context.Context, string) (target.Stored, error) {
+	return target.Stored{}, errors.ErrUnsupported
 }
 
 // Check posts a signed message that names no user. A receiver that checks the

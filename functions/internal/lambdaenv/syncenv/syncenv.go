@@ -13,11 +13,12 @@ import (
 
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/queue/sqs"
 )
 
-// Service returns the password sync, without a Hasher.
-func Service(env *lambdaenv.Env) (*passwordsync.Service, error) {
+// Delivery returns the service that starts and manages tasks.
+func Delivery(env *lambdaenv.Env) (*delivery.Service, error) {
 	settings, err := readSettings()
 	if err != nil {
 		return nil, err
@@ -26,7 +27,7 @@ func Service(env *lambdaenv.Env) (*passwordsync.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &passwordsync.Service{DB: env.DB, Queue: tasks, Log: env.Log, Metrics: env.Metrics, Settings: settings}, nil
+	return &delivery.Service{DB: env.DB, Queue: tasks, Log: env.Log, Metrics: env.Metrics, Settings: settings}, nil
 }
 
 // Queue returns the queue whose URL is in an environment variable.
@@ -43,18 +44,26 @@ func Queue(env *lambdaenv.Env, variable string) (*sqs.Queue, error) {
 func RefuseLocalTargets() bool { return os.Getenv("LOCKSTEP_ALLOW_LOCAL_TARGETS") != "true" }
 
 // readSettings reads the same variables as `lockstep serve`.
-func readSettings() (passwordsync.Settings, error) {
-	s := passwordsync.DefaultSettings()
+func readSettings() (delivery.Settings, error) {
+	s := delivery.DefaultSettings()
 	err := errors.Join(
 		override(&s.MaxRetries, "LOCKSTEP_MAX_RETRIES", strconv.Atoi),
 		override(&s.RetryDelay, "LOCKSTEP_RETRY_DELAY", time.ParseDuration),
 		override(&s.InFlightTimeout, "LOCKSTEP_INFLIGHT_TIMEOUT", time.ParseDuration),
-		override(&s.MinPasswordLength, "LOCKSTEP_MIN_PASSWORD_LENGTH", strconv.Atoi),
 	)
 	if err != nil {
 		return s, err
 	}
 	return s, s.Validate()
+}
+
+// Policy reads the password policy from the same variables as `lockstep serve`.
+func Policy() (password.Policy, error) {
+	policy := password.DefaultPolicy()
+	if err := override(&policy.MinLength, "LOCKSTEP_MIN_PASSWORD_LENGTH", strconv.Atoi); err != nil {
+		return policy, err
+	}
+	return policy, policy.Validate()
 }
 
 func override[T any](setting *T, variable string, parse func(string) (T, error)) (err error) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 )
 
 func TestSettingsComeFromTheEnvironment(t *testing.T) {
@@ -13,8 +13,11 @@ func TestSettingsComeFromTheEnvironment(t *testing.T) {
 	t.Setenv("LOCKSTEP_RETRY_DELAY", "2s")
 	t.Setenv("LOCKSTEP_INFLIGHT_TIMEOUT", "")
 	t.Setenv("LOCKSTEP_MIN_PASSWORD_LENGTH", "12")
-	want := passwordsync.Settings{MaxRetries: 0, RetryDelay: 2 * time.Second, InFlightTimeout: 30 * time.Second, MinPasswordLength: 12}
+	want := delivery.Settings{MaxRetries: 0, RetryDelay: 2 * time.Second, InFlightTimeout: 30 * time.Second}
 	if got, err := readSettings(); err != nil || got != want {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if got, err := Policy(); err != nil || got.MinLength != 12 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/infra/upkeep/rotation"
 	"github.com/lockstep/lockstep/shared/access/apikey"
@@ -124,19 +125,19 @@ func (s stack) coldStart() *txn.DB {
 func rotateOnAWS(t *testing.T) {
 	s := newStack(t)
 	warm := token.Service{DB: s.coldStart()}
-	idle, err := warm.Refresh(t.Context(), wire.RefreshRequest{Subject: "idle", Kind: new(wire.KindRotating)})
+	idle, err := warm.Refresh(t.Context(), fixture.Caller, wire.RefreshRequest{Subject: "idle", Kind: new(wire.KindRotating)})
 	require.NoError(s, err)
 
 	lost := apikey.NewSecret()
 	require.NoError(s, apikey.Registry{DB: warm.DB}.Bootstrap(t.Context(), lost))
 
 	s.rotateKey(func() error {
-		_, err := warm.Refresh(t.Context(), wire.RefreshRequest{Subject: "busy", Kind: new(wire.KindRotating)})
+		_, err := warm.Refresh(t.Context(), fixture.Caller, wire.RefreshRequest{Subject: "busy", Kind: new(wire.KindRotating)})
 		return err
 	})
 
 	cold := s.coldStart()
-	_, err = token.Service{DB: cold}.Verify(t.Context(), wire.VerifyTokenRequest{Subject: "idle", Value: idle.Value})
+	_, err = token.Service{DB: cold}.Verify(t.Context(), fixture.Caller, wire.VerifyTokenRequest{Subject: "idle", Value: idle.Value})
 	require.NoError(s, err)
 
 	replacement := strings.TrimSpace(s.run("keyring", "reset-admin-key"))

@@ -33,8 +33,8 @@ var mutations = []struct {
 		cut: "return t.Status == wire.InFlight && t.Claim == claim && !overdue(t, now)", paste: "return true",
 	},
 	{
-		without: "the sweeper", file: "shared/password/sweeper.go", broken: "settles",
-		cut: "s.nudge(ctx, entries, inTime, sweepTask)", paste: "nil",
+		without: "the sweeper", file: "shared/password/delivery/sweeper.go", broken: "settles",
+		cut: "s.requeue(ctx, entries, inTime, s.sweepTask)", paste: "nil",
 	},
 	{
 		without: "the fast-forward rule", file: "shared/password/record/chain.go", broken: "settles|one effect|durable",

@@ -25,17 +25,22 @@ func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if len(writes) == 1 {
+	if len(writes) == 1 && !writes[0].CheckOnly {
 		return classify(s.commitOne(ctx, writes[0]))
 	}
 	actions := make([]types.TransactWriteItem, len(writes))
 	for i, write := range writes {
 		condition, values := conditionOf(write)
-		if write.Delete {
+		switch {
+		case write.CheckOnly:
+			actions[i].ConditionCheck = &types.ConditionCheck{
+				TableName: s.table, Key: encodeKey(write.Key), ConditionExpression: condition, ExpressionAttributeValues: values,
+			}
+		case write.Delete:
 			actions[i].Delete = &types.Delete{
 				TableName: s.table, Key: encodeKey(write.Key), ConditionExpression: condition, ExpressionAttributeValues: values,
 			}
-		} else {
+		default:
 			actions[i].Put = &types.Put{
 				TableName: s.table, Item: encode(write.Record), ConditionExpression: condition, ExpressionAttributeValues: values,
 			}

@@ -51,7 +51,7 @@ func (s *Store) Commit(_ context.Context, writes ...store.Write) error {
 	for _, write := range writes {
 		if write.Delete {
 			delete(s.records, write.Key)
-		} else {
+		} else if !write.CheckOnly {
 			s.records[write.Key] = copyOf(write.Record)
 		}
 	}

@@ -88,23 +88,41 @@ func (e *postgresEngine) commit(ctx context.Context, writes []store.Write) error
 	var statements []statement
 	// Every commit locks its rows in the same order, so none can deadlock.
 	for _, write := range slices.SortedFunc(slices.Values(writes), func(a, b store.Write) int { return a.Key.Compare(b.Key) }) {
-		statements = append(statements, statementFor(write))
+		statements = append(statements, postgresStatements(write)...)
 	}
+	conditional := len(statements)
 	if len(writes) == 1 {
 		statements = append(statements, commitTx) // A conflict leaves nothing to undo.
 	}
 	return e.transact(ctx, func() bool { return false }, func(ctx context.Context, tx postgresTx) error {
-		affected, err := tx.begin(ctx, nil, statements...)
+		affected, err := tx.begin(ctx, func(row) error { return nil }, statements...)
 		switch {
 		case err != nil:
 			return err
-		case slices.Contains(affected[:len(writes)], 0):
+		case slices.Contains(affected[:conditional], 0):
 			return store.ErrConflict
 		case len(writes) == 1:
 			return nil
 		}
 		return tx.end(ctx, "COMMIT")
 	})
+}
+
+// postgresStatements each affect one row, or none if the record is not as expected.
+func postgresStatements(w store.Write) []statement {
+	switch {
+	case !w.CheckOnly:
+		return []statement{statementFor(w)}
+	case w.Expect != 0:
+		return []statement{{lockRecord, []any{w.Key.Partition, w.Key.Sort, int64(w.Expect)}}}
+	}
+	// A row that is absent can't be locked. Inserting and deleting one has the
+	// same effect: other inserts of this key wait for the end of the transaction.
+	const placeholder = -1 // No real record has this revision.
+	return []statement{
+		statementFor(store.Write{Record: store.Record{Key: w.Key, Revision: placeholder}}),
+		statementFor(store.Write{Record: store.Record{Key: w.Key}, Expect: placeholder, Delete: true}),
+	}
 }
 
 func (e *postgresEngine) purge(ctx context.Context, now time.Time) (deleted int, err error) {

@@ -142,9 +142,12 @@ type sqliteTx struct {
 }
 
 // apply makes all of the writes or none. Nobody else is writing, so looking
-// first does the work of a savepoint. The first write is its own check.
+// first does the work of a savepoint. The first write's statement is its own check.
 func (t sqliteTx) apply(writes []store.Write) (int, error) {
-	for _, write := range writes[1:] {
+	for i, write := range writes {
+		if i == 0 && !write.CheckOnly {
+			continue
+		}
 		var revision int64
 		err := t.prepared(selectRevision).QueryRowContext(context.Background(), write.Key.Partition, write.Key.Sort).Scan(&revision)
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
@@ -155,6 +158,9 @@ func (t sqliteTx) apply(writes []store.Write) (int, error) {
 		}
 	}
 	for i, write := range writes {
+		if write.CheckOnly {
+			continue
+		}
 		changed, err := t.exec(statementFor(write))
 		if err != nil {
 			return 0, err

@@ -20,6 +20,7 @@ const (
 	updateRecord = `UPDATE lockstep_records SET revision = $3, data = $4, purge_at = $5, due_at = $6, failed_at = $7, created_at = $8
 		WHERE pk = $1 AND sk = $2 AND revision = $9`
 	deleteRecord = `DELETE FROM lockstep_records WHERE pk = $1 AND sk = $2 AND revision = $3`
+	lockRecord   = `SELECT FROM lockstep_records WHERE pk = $1 AND sk = $2 AND revision = $3 FOR SHARE`
 )
 
 type indexOrder struct {

@@ -60,6 +60,51 @@ func allOrNothing(s suite) {
 	s.holds("a#2", good[2])
 }
 
+func checks(s suite) {
+	held, absent := Create("a#1", "held", store.Schedule{DueAt: epoch}), plain("a#1", "absent")
+	s.commit(held)
+	good := []store.Write{check(held.Key, held.Revision), check(absent.Key, 0)}
+	for what, bad := range map[string]store.Write{
+		"another revision": check(held.Key, held.Revision-1), "absence": check(held.Key, 0), "presence": check(absent.Key, held.Revision),
+	} {
+		s.refuse("a lone check of "+what, store.ErrConflict, bad)
+		s.refuse("a first check of "+what, store.ErrConflict, bad, plain("a#0", "x"), plain("a#2", "x"))
+		s.refuse("a last check of "+what, store.ErrConflict, plain("a#0", "x"), plain("a#2", "x"), bad)
+	}
+	s.holds("a#0")
+	s.holds("a#2")
+
+	s.commit(good[0])
+	s.commit(good[1])
+	written := plain("a#2", "x")
+	s.commit(append(good, written)...)
+	s.holds("a#1", held)
+	s.holds("a#2", written)
+	s.commit(absent)
+}
+
+// noWriteSkew fails on a store that looks at a checked record without locking it.
+func noWriteSkew(s suite) {
+	for round := range 40 {
+		pair := [2]store.Write{plain(fmt.Sprint("a#", round), "a"), plain(fmt.Sprint("a#", round), "b")}
+		if round%2 == 1 {
+			s.commit(pair[:]...)
+			pair = [2]store.Write{Replace(pair[0].Record, "new"), Replace(pair[1].Record, "new")}
+		}
+		var racers sync.WaitGroup
+		var winners atomic.Int64
+		for i, write := range pair {
+			racers.Go(func() {
+				if other := pair[1-i]; s.settle(write, check(other.Key, other.Expect)) {
+					winners.Add(1)
+				}
+			})
+		}
+		racers.Wait()
+		s.equal(fmt.Sprint("winners of round ", round), int64(1), winners.Load())
+	}
+}
+
 func invalidCommits(s suite) {
 	good := plain("a#1", "good")
 	var many []store.Write
@@ -74,6 +119,8 @@ func invalidCommits(s suite) {
 		"a space in a key":            {plain("a#1", "a b")},
 		"a key outside ASCII":         {plain("a#é", "s")},
 		"a long key":                  {plain("a#1", strings.Repeat("x", 201))},
+		"a check that deletes":        {{Record: store.Record{Key: key}, Expect: 1, Delete: true, CheckOnly: true}},
+		"a check of a written key":    {check(good.Key, 0)},
 		"no revision":                 {{Record: store.Record{Key: key}}},
 		"a deletion without revision": {Remove(store.Record{Key: key})},
 		"too much data":               {{Record: store.Record{Key: key, Revision: 1, Data: make([]byte, store.MaxDataSize+1)}}},

@@ -34,6 +34,8 @@ func Run(t *testing.T, open func(*testing.T) Backend) {
 		{"the largest commit is taken and read back", largestCommit},
 		{"a write applies only at the revision that it names", revisionCheck},
 		{"a commit is all or nothing", allOrNothing},
+		{"a check holds a commit to a record, and leaves the record alone", checks},
+		{"of two commits that each check what the other writes, one applies", noWriteSkew},
 		{"a commit that breaks the contract changes nothing", invalidCommits},
 		{"one of many racing writers wins", oneWinner},
 		{"racing commits lose no update and never deadlock", noLostUpdate},
@@ -67,6 +69,11 @@ func Replace(record store.Record, data string) store.Write {
 // Remove is the write that deletes a record.
 func Remove(record store.Record) store.Write {
 	return store.Write{Record: store.Record{Key: record.Key}, Expect: record.Revision, Delete: true}
+}
+
+// check is the write that requires a record to be at a revision, or absent for zero.
+func check(key store.Key, revision store.Revision) store.Write {
+	return store.Write{Record: store.Record{Key: key}, Expect: revision, CheckOnly: true}
 }
 
 func plain(partition, sort string) store.Write { return Create(partition, sort, store.Schedule{}) }

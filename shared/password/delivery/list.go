@@ -1,15 +1,19 @@
-package passwordsync
+package delivery
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 const (
@@ -41,17 +45,17 @@ func (s *Service) Tasks(ctx context.Context, filter wire.TaskFilter) (wire.TaskL
 		if err != nil {
 			return wire.TaskList{}, err
 		}
-		tasks, err := forEachTask(ctx, s, page.Entries, always, func(_ *unit, task *synctask.Task) (*synctask.Task, error) { return task, nil })
+		tasks, err := forEachTask(ctx, s, page.Entries, always, func(_ *txn.Tx, t *task.Task) (*task.Task, error) { return t, nil })
 		if err != nil {
 			return wire.TaskList{}, err
 		}
-		for i, task := range tasks {
+		for i, t := range tasks {
 			if len(list.Tasks) == limit {
 				page.Next = &page.Entries[i-1]
 				break
 			}
-			if task != nil && matches(filter, task) && !slices.ContainsFunc(list.Tasks, func(t wire.Task) bool { return t.TaskID == task.ID }) {
-				list.Tasks = append(list.Tasks, task.View())
+			if t != nil && matches(filter, t) && !slices.ContainsFunc(list.Tasks, func(listed wire.Task) bool { return listed.TaskID == t.ID }) {
+				list.Tasks = append(list.Tasks, t.View())
 			}
 		}
 		if at.after = page.Next; at.after == nil {
@@ -110,8 +114,54 @@ func (p position) cursor() string {
 	return string(p.indexes[0]) + "." + p.after.Cursor()
 }
 
-func matches(filter wire.TaskFilter, task *synctask.Task) bool {
-	return (filter.Status == "" || filter.Status == task.Status) &&
-		(filter.Open == nil || *filter.Open == task.Open) &&
-		(filter.Target == "" || slices.ContainsFunc(task.Deliveries, func(d synctask.Delivery) bool { return d.Target == filter.Target }))
+func matches(filter wire.TaskFilter, t *task.Task) bool {
+	return (filter.Status == "" || filter.Status == t.Status) &&
+		(filter.Open == nil || *filter.Open == t.Open) &&
+		(filter.Target == "" || slices.ContainsFunc(t.Deliveries, func(d task.Delivery) bool { return d.Target == filter.Target }))
 }
+
+// parallelTasks is how many tasks a listing or a sweep works on at a time.
+const parallelTasks = 8
+
+// pages visits an index page by page, until it ends or visit returns false.
+func (s *Service) pages(ctx context.Context, query store.Query, visit func([]store.Entry) bool) error {
+	for {
+		page, err := s.DB.Store.Index(ctx, query)
+		if err != nil {
+			return fmt.Errorf("list %s tasks: %w", query.Index, err)
+		}
+		if !visit(page.Entries) || page.Next == nil {
+			return nil
+		}
+		query.After = page.Next
+	}
+}
+
+// forEachTask runs a transaction on each task that an index points at, and returns
+// the answers in order. The index may lag, so the task is read afresh; the
+// answer for one that is gone, that failed, or whose turn did not come in time
+// is the zero value. One task's error does not stop the others.
+func forEachTask[A any](ctx context.Context, s *Service, entries []store.Entry, inTime func() bool, decide func(*txn.Tx, *task.Task) (A, error)) ([]A, error) {
+	answers := make([]A, len(entries))
+	var group errgroup.Group
+	group.SetLimit(parallelTasks)
+	for i, entry := range entries {
+		group.Go(func() (err error) {
+			if !inTime() {
+				return nil
+			}
+			answers[i], err = txn.Run(ctx, s.DB, func(tx *txn.Tx) (A, error) {
+				t, err := s.Find(tx, task.IDOf(entry.Key))
+				if t == nil {
+					var none A
+					return none, err
+				}
+				return decide(tx, t)
+			})
+			return err
+		})
+	}
+	return answers, group.Wait()
+}
+
+func always() bool { return true }

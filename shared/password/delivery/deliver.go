@@ -1,4 +1,4 @@
-package passwordsync
+package delivery
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
@@ -19,16 +20,16 @@ const maxErrorBytes = 500
 
 var errClaimEnded = errors.New("the claim ended before the target was written")
 
-// attempt is what came of a claim.
+// attempt holds the results of a claim.
 type attempt struct {
 	// results are by target ID.
-	results map[string]synctask.Result
+	results map[string]task.Result
 	// peerVersion is the highest version that another Lockstep node reported.
 	peerVersion int64
 }
 
-// deliverAll sends every parcel at once.
-// It leaves a fifth of the claim's time, or of the caller's, to record them in.
+// deliverAll calls all of a claim's targets at once. It leaves a fifth of the
+// claim's time, or of the caller's, for recording the results.
 func (w Worker) deliverAll(ctx context.Context, c claim) attempt {
 	left := c.task.Deadline.Sub(w.Service.DB.Now())
 	if deadline, ok := ctx.Deadline(); ok {
@@ -37,16 +38,16 @@ func (w Worker) deliverAll(ctx context.Context, c claim) attempt {
 	ctx, cancel := context.WithTimeout(ctx, left-left/5)
 	defer cancel()
 
-	outcomes, versions := make([]error, len(c.parcels)), make([]int64, len(c.parcels))
+	outcomes, versions := make([]error, len(c.outgoing)), make([]int64, len(c.outgoing))
 	var group sync.WaitGroup
-	for i, p := range c.parcels {
+	for i, p := range c.outgoing {
 		p.delivery.Report = func(version int64) { versions[i] = version }
 		group.Go(func() { outcomes[i] = w.deliver(ctx, c, p) })
 	}
 	group.Wait()
 
-	a := attempt{results: map[string]synctask.Result{}}
-	for i, p := range c.parcels {
+	a := attempt{results: map[string]task.Result{}}
+	for i, p := range c.outgoing {
 		a.results[p.config.ID], a.peerVersion = resultOf(outcomes[i]), max(a.peerVersion, versions[i])
 	}
 	for targetID, refusal := range c.refused {
@@ -55,7 +56,7 @@ func (w Worker) deliverAll(ctx context.Context, c claim) attempt {
 	return a
 }
 
-func (w Worker) deliver(ctx context.Context, c claim, p parcel) error {
+func (w Worker) deliver(ctx context.Context, c claim, p outgoing) error {
 	connection, err := w.Targets.Connect(p.config)
 	if err != nil {
 		return err
@@ -72,12 +73,12 @@ func (w Worker) deliver(ctx context.Context, c claim, p parcel) error {
 	return err
 }
 
-func resultOf(err error) synctask.Result {
+func resultOf(err error) task.Result {
 	if err == nil {
-		return synctask.Result{Confirmed: true}
+		return task.Result{Confirmed: true}
 	}
 	text := err.Error()
-	result := synctask.Result{Busy: errors.Is(err, target.ErrBusy), Error: strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")}
+	result := task.Result{Busy: errors.Is(err, target.ErrBusy), Error: strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")}
 	if refusal, ok := errors.AsType[*target.Refusal](err); ok {
 		result.Reason, result.Chain, result.Unforcible = refusal.Reason, refusal.Chain, refusal.Unforcible
 	}
@@ -88,39 +89,40 @@ func resultOf(err error) synctask.Result {
 // lease therefore knows nothing of later versions, and refuses to replace them.
 type fence struct {
 	service  *Service
-	task     *synctask.Task
+	task     *task.Task
 	targetID string
-	record   *password.Record
+	record   *record.Record
 	observe  bool
 }
 
-func (f *fence) Admit(ctx context.Context, held target.Holding) (int64, error) {
+func (f *fence) Admit(ctx context.Context, held target.Stored) (int64, error) {
 	if f.observe {
-		record, err := step(ctx, f.service, func(u *unit) (*password.Record, error) { return f.recordObservation(u, held) })
+		observed, err := txn.Run(ctx, f.service.DB, func(tx *txn.Tx) (*record.Record, error) { return f.recordObservation(tx, held) })
 		if err != nil {
 			return 0, fmt.Errorf("record what the target holds: %w", err)
 		}
-		f.record, f.observe = record, false
+		f.record, f.observe = observed, false
 	}
 	return f.record.Admit(f.targetID, held)
 }
 
-// recordObservation spends the one look that first contact or a force allows.
-func (f *fence) recordObservation(u *unit, held target.Holding) (*password.Record, error) {
-	task, err := u.findTask(f.task.ID)
+// recordObservation saves what the target holds as fit to replace. First contact
+// and a force each allow that once.
+func (f *fence) recordObservation(tx *txn.Tx, held target.Stored) (*record.Record, error) {
+	t, err := f.service.Find(tx, f.task.ID)
 	if err != nil {
 		return nil, err
 	}
-	if task == nil || !task.HeldBy(f.task.Claim, u.Now()) {
+	if t == nil || !t.HeldBy(f.task.Claim, tx.Now()) {
 		return nil, errClaimEnded
 	}
-	usr, err := u.user(task.UserID)
+	user, err := record.Load(tx, t.UserID)
 	if err != nil {
 		return nil, err
 	}
-	usr.Observe(f.targetID, held)
-	task.Deliveries[slices.IndexFunc(task.Deliveries, func(d synctask.Delivery) bool { return d.TargetID == f.targetID })].Force = false
-	u.save(task)
-	u.saveRecord(usr)
-	return &usr.Record, nil
+	user.Observe(f.targetID, held)
+	t.Deliveries[slices.IndexFunc(t.Deliveries, func(d task.Delivery) bool { return d.TargetID == f.targetID })].Force = false
+	f.service.save(tx, t)
+	user.Save(tx)
+	return &user.Record, nil
 }

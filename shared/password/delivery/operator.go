@@ -1,82 +1,81 @@
-package passwordsync
+package delivery
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-// A task may be settled by any node, so a waiter can only poll.
+// Any node may finish a task, so a waiter can only poll.
 const (
 	firstPoll   = 4 * time.Millisecond
 	longestPoll = 250 * time.Millisecond
 )
 
-var taskIDPattern = regexp.MustCompile(`^[a-z2-7]{26}$`)
-
 // Task returns a task. It waits up to wait for it to be COMMITTED or FAILED, and
 // if ctx ends first it returns the task as it last saw it.
 func (s *Service) Task(ctx context.Context, id string, wait time.Duration) (wire.Task, error) {
-	read := func(u *unit) (*synctask.Task, error) { return u.task(id) }
-	task, err := step(ctx, s, read)
+	read := func(tx *txn.Tx) (*task.Task, error) { return s.findExisting(tx, id) }
+	t, err := txn.Run(ctx, s.DB, read)
 	if err != nil {
 		return wire.Task{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	for pause := firstPoll; task.Status == wire.Pending || task.Status == wire.InFlight; pause = min(pause*5/4, longestPoll) {
+	for pause := firstPoll; t.Status == wire.Pending || t.Status == wire.InFlight; pause = min(pause*5/4, longestPoll) {
 		select {
 		case <-ctx.Done():
-			return task.View(), nil
+			return t.View(), nil
 		case <-time.After(pause):
 		}
-		if fresh, err := step(ctx, s, read); err == nil {
-			task = fresh
+		if fresh, err := txn.Run(ctx, s.DB, read); err == nil {
+			t = fresh
 		} else if ctx.Err() == nil {
 			return wire.Task{}, err
 		}
 	}
-	return task.View(), nil
+	return t.View(), nil
 }
 
 // Retry reopens a failed task, and returns the task that carries on: after a
 // force over another Lockstep node, a new one.
-func (s *Service) Retry(ctx context.Context, by, id string, request wire.RetryRequest) (wire.Task, error) {
+func (s *Service) Retry(ctx context.Context, caller apikey.Caller, id string, request wire.RetryRequest) (wire.Task, error) {
 	if err := checkRetry(request); err != nil {
 		return wire.Task{}, err
 	}
-	return run(ctx, s, idempotency.Request{Fields: request}, func(u *unit) (wire.Task, error) {
-		task, err := u.task(id)
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Task, error) {
+		t, err := s.findExisting(tx, id)
 		if err != nil {
 			return wire.Task{}, err
 		}
-		if request.IfUpdatedAt != nil && !request.IfUpdatedAt.Equal(task.UpdatedAt) {
-			return wire.Task{}, problem.New(problem.VersionConflict, "the task has changed since it was shown, and is %s; look at it again", describe(task))
+		if request.IfUpdatedAt != nil && !request.IfUpdatedAt.Equal(t.UpdatedAt) {
+			return wire.Task{}, problem.New(problem.VersionConflict, "the task has changed since it was shown, and is %s; look at it again", describe(t))
 		}
-		if !task.NeedsPerson() {
-			return wire.Task{}, problem.New(problem.InvalidState, "only an open FAILED task can be retried; this one is %s", describe(task))
+		if !t.NeedsOperator() {
+			return wire.Task{}, problem.New(problem.InvalidState, "only an open FAILED task can be retried; this one is %s", describe(t))
 		}
-		order := synctask.Order{Key: by}
-		if order.Forced, err = targetsToForce(task, request); err != nil {
+		action := task.Action{Key: caller.Name}
+		if action.Forced, err = targetsToForce(t, request); err != nil {
 			return wire.Task{}, err
 		}
-		if slices.ContainsFunc(task.Deliveries, func(d synctask.Delivery) bool { return len(d.Chain) > 0 && slices.Contains(order.Forced, d.Target) }) {
-			return s.merge(u, task, order)
+		if slices.ContainsFunc(t.Deliveries, func(d task.Delivery) bool { return len(d.Chain) > 0 && slices.Contains(action.Forced, d.Target) }) {
+			return s.merge(tx, t, action)
 		}
-		if err := task.Retry(u.Now(), order, s.Settings.MaxRetries); err != nil {
+		if err := t.Retry(tx.Now(), action, s.Settings.MaxRetries); err != nil {
 			return wire.Task{}, err
 		}
-		u.saveAndWake(task)
-		return task.View(), nil
+		s.saveAndWake(tx, t)
+		return t.View(), nil
 	})
 }
 
@@ -93,10 +92,10 @@ func checkRetry(request wire.RetryRequest) error {
 }
 
 // targetsToForce returns the targets that a request names, or else all that can
-// be forced. It refuses to pass over one that was named.
-func targetsToForce(task *synctask.Task, request wire.RetryRequest) ([]string, error) {
+// be forced. It is an error to name one that cannot.
+func targetsToForce(t *task.Task, request wire.RetryRequest) ([]string, error) {
 	var forced []string
-	for _, d := range task.Deliveries {
+	for _, d := range t.Deliveries {
 		named := slices.Contains(request.Targets, d.Target)
 		switch {
 		case d.Forcible() && (named || request.Force && request.Targets == nil):
@@ -115,73 +114,74 @@ func targetsToForce(task *synctask.Task, request wire.RetryRequest) ([]string, e
 
 // merge forces a change on nodes that have diverged, by making a new one with
 // the same hash that is a fast-forward for all of them.
-func (s *Service) merge(u *unit, failed *synctask.Task, order synctask.Order) (wire.Task, error) {
-	usr, err := u.user(failed.UserID)
+func (s *Service) merge(tx *txn.Tx, failed *task.Task, action task.Action) (wire.Task, error) {
+	user, err := record.Load(tx, failed.UserID)
 	if err != nil {
 		return wire.Task{}, err
 	}
 	// The commit names the user's current task, so it would not notice that failed has been superseded.
-	if usr.TaskID != failed.ID {
+	if user.TaskID != failed.ID {
 		return wire.Task{}, errStaleRead
 	}
 	var chains [][]string
-	var deliveries []synctask.Delivery
-	for _, config := range usr.targets() {
-		next := synctask.Delivery{TargetID: config.ID, Target: config.Name}
+	var deliveries []task.Delivery
+	for _, config := range user.TargetConfigs() {
+		next := task.Delivery{TargetID: config.ID, Target: config.Name}
 		// A receiver that orders by version may have kept the other node's change.
-		_, kept := usr.delta.Verifiers[config.ID]
+		_, kept := user.Delta.Verifiers[config.ID]
 		resend := config.Format() == verifier.Native || kept
-		i := slices.IndexFunc(failed.Deliveries, func(d synctask.Delivery) bool { return d.TargetID == config.ID })
+		i := slices.IndexFunc(failed.Deliveries, func(d task.Delivery) bool { return d.TargetID == config.ID })
 		switch {
 		case i < 0 && !resend:
 			continue
 		case i < 0: // The source of the change, which has to learn the new ID too.
 		case failed.Deliveries[i].Status == wire.Committed && !resend:
 			next.Status = wire.Committed // It has this password, and keeps no chain.
-		case !slices.Contains(order.Forced, config.Name):
+		case !slices.Contains(action.Forced, config.Name):
 		default:
 			next.Force = len(failed.Deliveries[i].Chain) == 0
 			chains = append(chains, failed.Deliveries[i].Chain)
 		}
 		deliveries = append(deliveries, next)
 	}
-	change := usr.Merge(u.Now(), chains, password.Origin{Operator: adminOperator, Key: order.Key})
-	task, err := s.trigger(u, usr, change, deliveries, usr.delta.Verifiers, order)
+	change := user.Merge(tx.Now(), chains, record.Origin{Operator: wire.DefaultOperator, Key: action.Key})
+	t, err := s.start(tx, user, change, deliveries, user.Delta.Verifiers, action)
 	if err != nil {
 		return wire.Task{}, err
 	}
 	for _, d := range deliveries {
 		if d.Status == wire.Committed {
-			usr.Carry(d.TargetID)
+			user.Carry(d.TargetID)
 		}
 	}
-	return task.View(), nil
+	user.Save(tx)
+	return t.View(), nil
 }
 
 // Cancel closes an open task. A delivery that is already under way may still land.
-func (s *Service) Cancel(ctx context.Context, by, id string) (wire.Task, error) {
-	return run(ctx, s, idempotency.Request{}, func(u *unit) (wire.Task, error) {
-		task, err := u.task(id)
+func (s *Service) Cancel(ctx context.Context, caller apikey.Caller, id string) (wire.Task, error) {
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{}, func(tx *txn.Tx) (wire.Task, error) {
+		t, err := s.findExisting(tx, id)
 		if err != nil {
 			return wire.Task{}, err
 		}
-		if task.Cancel(u.Now(), by) != nil {
-			return wire.Task{}, problem.New(problem.InvalidState, "only an open task can be cancelled; this one is %s", describe(task))
+		if t.Cancel(tx.Now(), caller.Name) != nil {
+			return wire.Task{}, problem.New(problem.InvalidState, "only an open task can be cancelled; this one is %s", describe(t))
 		}
-		u.save(task)
-		usr, err := u.user(task.UserID)
+		s.save(tx, t)
+		user, err := record.Load(tx, t.UserID)
 		if err != nil {
 			return wire.Task{}, err
 		}
-		usr.delta.Verifiers = nil
-		u.saveDelta(usr)
-		return task.View(), nil
+		user.Delta.Verifiers = nil
+		user.SaveDelta(tx)
+		return t.View(), nil
 	})
 }
 
-func describe(task *synctask.Task) string {
-	if task.Status == wire.Failed {
-		return string(task.Reason)
+func describe(t *task.Task) string {
+	if t.Status == wire.Failed {
+		return string(t.Reason)
 	}
-	return string(task.Status)
+	return string(t.Status)
 }

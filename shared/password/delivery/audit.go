@@ -1,4 +1,4 @@
-package passwordsync
+package delivery
 
 import (
 	"context"
@@ -7,33 +7,38 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // Audit compares what each of a user's targets holds with the current password.
 // It writes nothing, here or there.
-func (s *Service) Audit(ctx context.Context, connector target.Connector, request wire.UserRequest) (wire.Audit, error) {
+func (s *Service) Audit(ctx context.Context, caller apikey.Caller, connector target.Connector, request wire.UserRequest) (wire.Audit, error) {
 	if err := field.ID("userId", &request.UserID); err != nil {
 		return wire.Audit{}, err
 	}
-	read := func() (*user, error) {
-		return run(ctx, s, idempotency.Request{Fields: request}, func(u *unit) (*user, error) { return u.existingUser(request.UserID) })
+	read := func() (*record.User, error) {
+		return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (*record.User, error) {
+			return record.LoadExisting(tx, request.UserID)
+		})
 	}
 	before, err := read()
 	if err != nil {
 		return wire.Audit{}, err
 	}
-	configs := before.targets()
+	configs := before.TargetConfigs()
 	audit := wire.Audit{Version: before.Version, Targets: make([]wire.TargetAudit, len(configs))}
 	var group sync.WaitGroup
 	for i, config := range configs {
 		group.Go(func() {
 			audit.Targets[i].Target = config.Name
-			audit.Targets[i].State, audit.Targets[i].Detail = before.audit(ctx, connector, config)
+			audit.Targets[i].State, audit.Targets[i].Detail = auditTarget(ctx, connector, before, config)
 		})
 	}
 	group.Wait()
@@ -43,15 +48,15 @@ func (s *Service) Audit(ctx context.Context, connector target.Connector, request
 		return wire.Audit{}, err
 	}
 	for i, config := range configs {
-		if audit.Targets[i].State == wire.Drifted && !reflect.DeepEqual(before.Fences[config.ID], after.Fences[config.ID]) {
+		if audit.Targets[i].State == wire.Drifted && !reflect.DeepEqual(before.TargetStates[config.ID], after.TargetStates[config.ID]) {
 			audit.Targets[i].State, audit.Targets[i].Detail = wire.AuditUnknown, "a delivery was under way; ask again"
 		}
 	}
 	return audit, nil
 }
 
-func (usr *user) audit(ctx context.Context, connector target.Connector, config target.Config) (wire.AuditState, string) {
-	if !config.Accepts(usr.id) {
+func auditTarget(ctx context.Context, connector target.Connector, user *record.User, config target.Config) (wire.AuditState, string) {
+	if !config.Accepts(user.ID) {
 		return wire.AuditUnknown, "the target's accounts no longer include this user"
 	}
 	connection, err := connector.Connect(config)
@@ -60,18 +65,18 @@ func (usr *user) audit(ctx context.Context, connector target.Connector, config t
 	}
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout())
 	defer cancel()
-	held, err := connection.Inspect(ctx, usr.id)
+	held, err := connection.Inspect(ctx, user.ID)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return wire.AuditUnknown, fmt.Sprintf("this target cannot be read; the last version that it confirmed is %d", usr.Fences[config.ID].Version)
+		return wire.AuditUnknown, fmt.Sprintf("this target cannot be read; the last version that it confirmed is %d", user.TargetStates[config.ID].Version)
 	}
 	if err != nil {
 		return wire.AuditUnknown, resultOf(err).Error
 	}
 	// An imported hash often came from this very target.
-	if same, ok := verifier.FromHash(config.Format(), usr.Hash); ok && same.Mark() == held.Mark || usr.Hash == held.Mark {
+	if same, ok := verifier.FromHash(config.Format(), user.Hash); ok && same.Mark() == held.Mark || user.Hash == held.Mark {
 		return wire.InSync, ""
 	}
-	state := usr.Judge(config.ID, held.Mark)
+	state := user.Judge(config.ID, held.Mark)
 	return state, auditDetails[state]
 }
 

@@ -2,14 +2,31 @@ package apikey
 
 import (
 	"context"
-	"strings"
+	"errors"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
+
+// Bootstrap makes secret the first admin key. It does so once in the life of a
+// store, so a key that was deleted since does not come back with a restart.
+func (r Registry) Bootstrap(ctx context.Context, secret string) error {
+	if len(secret) < minSecretLength {
+		return errors.New("the first admin key is shorter than 32 characters")
+	}
+	return r.DB.Update(ctx, func(tx *txn.Tx) error {
+		if done, err := tx.Get(bootstrap, &struct{}{}); err != nil || done {
+			return err
+		}
+		tx.Put(bootstrap, struct{}{}, store.Schedule{})
+		put(tx, firstName, []wire.Scope{wire.ScopeAdmin}, secret)
+		return nil
+	})
+}
 
 // ReplaceAdmin gives the key named admin a new secret, and returns it. It needs
 // no API key, so only someone who holds the store and the keyring can call it.
@@ -22,9 +39,6 @@ func (r Registry) ReplaceAdmin(ctx context.Context) (string, error) {
 			return err
 		}
 		if found {
-			if _, err := tx.Get(byID(lost.ID), &lost); err != nil {
-				return err
-			}
 			tx.Delete(byID(lost.ID))
 		}
 		// Otherwise a later first start would try to make this key again.
@@ -38,8 +52,8 @@ func (r Registry) ReplaceAdmin(ctx context.Context) (string, error) {
 }
 
 // FromBootstrap reports whether a record is one of those that Bootstrap writes.
-func FromBootstrap(item txn.Item) bool {
+func FromBootstrap(item kind.Item) bool {
 	var key Key
-	return item.Key == bootstrap ||
-		strings.HasPrefix(item.Key.Partition, "key#") && json.Unmarshal(item.Body, &key) == nil && key.Name == firstName
+	_, isKey := apiKeys.ID(item.Key)
+	return item.Key == bootstrap || isKey && json.Unmarshal(item.Body, &key) == nil && key.Name == firstName
 }

@@ -1,4 +1,4 @@
-package passwordsync
+package delivery
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -26,7 +27,7 @@ const (
 type Worker struct {
 	Service *Service
 	Targets target.Connector
-	// DeadLetters, if set, gets a letter for each task that the worker fails.
+	// DeadLetters, if set, gets a message for each task that the worker fails.
 	DeadLetters queue.Sender
 }
 
@@ -48,8 +49,8 @@ func (w Worker) Consume(ctx context.Context, from queue.Queue) {
 func (w Worker) Handle(ctx context.Context, message queue.Message) (retryAfter time.Duration, err error) {
 	s, worker := w.Service, rand.Text()
 	limit := s.Settings.InFlightTimeout + lateReportLimit
-	take := func(u *unit) (claim, error) { return s.claim(u, worker, message) }
-	c, err := step(ctx, s, take)
+	take := func(tx *txn.Tx) (claim, error) { return s.claim(tx, worker, message) }
+	c, err := txn.Run(ctx, s.DB, take)
 	if errors.Is(err, txn.ErrUnknownOutcome) {
 		// The claim may be ours, and then nobody else will deliver.
 		c, err = keepTrying(ctx, s, limit, take)
@@ -61,27 +62,27 @@ func (w Worker) Handle(ctx context.Context, message queue.Message) (retryAfter t
 
 	made := w.deliverAll(ctx, c)
 
-	task, err := keepTrying(ctx, s, limit, func(u *unit) (*synctask.Task, error) { return s.finish(u, c, made) })
+	t, err := keepTrying(ctx, s, limit, func(tx *txn.Tx) (*task.Task, error) { return s.finish(tx, c, made) })
 	switch {
-	case task == nil:
+	case t == nil:
 		return 0, err
-	case task.Status == wire.Pending:
-		return max(task.DueAt.Sub(s.DB.Now()), time.Millisecond), nil
-	case task.NeedsPerson() && w.DeadLetters != nil:
-		if err := send(ctx, w.DeadLetters, queue.Message{TaskID: task.ID, Failure: task.Failures}); err != nil {
-			s.Log.ErrorContext(ctx, "a dead letter was not sent; retry the task through the API", "taskId", task.ID, "error", err)
+	case t.Status == wire.Pending:
+		return max(t.DueAt.Sub(s.DB.Now()), time.Millisecond), nil
+	case t.NeedsOperator() && w.DeadLetters != nil:
+		if err := send(ctx, w.DeadLetters, queue.Message{TaskID: t.ID, Failure: t.Failures}); err != nil {
+			s.Log.ErrorContext(ctx, "a dead letter was not sent; retry the task through the API", "taskId", t.ID, "error", err)
 		}
 	}
 	return 0, nil
 }
 
-// keepTrying is step for a decision that only this worker can make. It outlasts
+// keepTrying runs a transaction that only this worker can make. It outlasts
 // an outage of the store, up to limit.
-func keepTrying[A any](ctx context.Context, s *Service, limit time.Duration, decide func(*unit) (A, error)) (A, error) {
+func keepTrying[A any](ctx context.Context, s *Service, limit time.Duration, decide func(*txn.Tx) (A, error)) (A, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
-		answer, err := step(ctx, s, decide)
+		answer, err := txn.Run(ctx, s.DB, decide)
 		if err == nil {
 			return answer, nil
 		}
@@ -95,59 +96,59 @@ func keepTrying[A any](ctx context.Context, s *Service, limit time.Duration, dec
 
 // finish releases the lease and records the results. It returns the task, unless
 // the claim has ended and the results no longer count for it.
-func (s *Service) finish(u *unit, c claim, made attempt) (*synctask.Task, error) {
-	task, err := u.findTask(c.task.ID)
+func (s *Service) finish(tx *txn.Tx, c claim, made attempt) (*task.Task, error) {
+	t, err := s.Find(tx, c.task.ID)
 	if err != nil {
 		return nil, err
 	}
-	err = lease.Release(u.Tx, grantOf(c.task))
+	err = lease.Release(tx, grantOf(c.task))
 	if err != nil && !errors.Is(err, lease.ErrLost) {
 		return nil, err
 	}
-	leased, now := err == nil, u.Now()
-	if task != nil && task.TimeOut(now) { // The deadline passed while the lease was being read.
-		u.save(task)
+	leased, now := err == nil, tx.Now()
+	if t != nil && t.TimeOut(now) { // The deadline passed while the lease was being read.
+		s.save(tx, t)
 	}
-	counts := task != nil && (task.FinishLate(now, c.task.Claim, made.results) ||
-		leased && task.Finish(now, c.task.Claim, made.results, s.Settings.RetryDelay) == nil)
+	counts := t != nil && (t.FinishLate(now, c.task.Claim, made.results) ||
+		leased && t.Finish(now, c.task.Claim, made.results, s.Settings.RetryDelay) == nil)
 	// Either of these shows that no later claim exists. So a confirmation is the
-	// latest news of its target, even if the task has been closed meanwhile.
+	// latest that is known of its target, even if the task has been closed meanwhile.
 	if !leased && !counts {
 		return nil, nil
 	}
-	usr, err := u.user(c.task.UserID)
+	user, err := record.Load(tx, c.task.UserID)
 	if err != nil {
 		return nil, err
 	}
-	changed := usr.NoteVersion(made.peerVersion, u.Now())
-	for _, p := range c.parcels {
+	changed := user.NoteVersion(made.peerVersion, tx.Now())
+	for _, p := range c.outgoing {
 		if made.results[p.config.ID].Confirmed {
-			usr.Confirm(p.config.ID, c.task.Version, p.delivery.Verifier.Mark(), p.hashToRemember())
+			user.Confirm(p.config.ID, c.task.Version, p.delivery.Verifier.Mark(), p.hashToRemember())
 			changed = true
 		}
 	}
 	if changed {
-		u.saveRecord(usr)
+		user.Save(tx)
 	}
 	if !counts {
 		return nil, nil
 	}
-	u.save(task)
-	if usr.eraseVerifiers(task) {
-		u.saveDelta(usr)
+	s.save(tx, t)
+	if eraseVerifiers(user, t) {
+		user.SaveDelta(tx)
 	}
-	return task, nil
+	return t, nil
 }
 
 // eraseVerifiers drops those that the task needs no more, and reports whether
 // there were any. A webhook's stays while a force may have to send it again.
-func (usr *user) eraseVerifiers(task *synctask.Task) bool {
-	before := len(usr.delta.Verifiers)
-	for _, d := range task.Deliveries {
-		config, exists := usr.configs.WithID(d.TargetID)
-		if !exists || !task.Open || d.Status == wire.Committed && config.Settings.Type != wire.TargetWebhook {
-			delete(usr.delta.Verifiers, d.TargetID)
+func eraseVerifiers(user *record.User, t *task.Task) bool {
+	before := len(user.Delta.Verifiers)
+	for _, d := range t.Deliveries {
+		config, exists := user.AllTargets.WithID(d.TargetID)
+		if !exists || !t.Open || d.Status == wire.Committed && !config.TakesDeltas() {
+			delete(user.Delta.Verifiers, d.TargetID)
 		}
 	}
-	return len(usr.delta.Verifiers) < before
+	return len(user.Delta.Verifiers) < before
 }

@@ -1,0 +1,51 @@
+// Package account holds what spans a person's tokens, authenticators and password.
+// Each of its routes is one transaction, made of those packages' steps.
+package account
+
+import (
+	"context"
+
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/authenticator"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/token"
+)
+
+// Service is the part of the API that is about more than one kind of credential.
+type Service struct{ DB *txn.DB }
+
+// Unlock lifts a lock and clears its count of wrong guesses.
+func (s Service) Unlock(ctx context.Context, caller apikey.Caller, request wire.UnlockRequest) (wire.Empty, error) {
+	var unlock func(tx *txn.Tx, subject string) error
+	switch request.Kind {
+	case "token":
+		unlock = func(tx *txn.Tx, subject string) error { return token.Unlock(tx, subject, *request.Purpose) }
+	case "authenticator":
+		unlock = authenticator.Unlock
+	case "password":
+		unlock = password.Unlock
+	default:
+		return wire.Empty{}, problem.Invalid("kind", "must be token, authenticator or password")
+	}
+	if err := field.ID("subject", &request.Subject); err != nil {
+		return wire.Empty{}, err
+	}
+	if request.Kind == "token" {
+		purpose, err := field.OptionalID("purpose", request.Purpose, wire.DefaultPurpose)
+		if err != nil {
+			return wire.Empty{}, err
+		}
+		request.Purpose = &purpose
+	} else if request.Purpose != nil {
+		return wire.Empty{}, problem.Invalid("purpose", "is for tokens only")
+	}
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
+		tx.Touch() // A late repeat must not clear the guesses made since.
+		return wire.Empty{}, unlock(tx, request.Subject)
+	})
+}

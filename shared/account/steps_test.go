@@ -1,0 +1,244 @@
+package account_test
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lockstep/lockstep/infra/test/fixture"
+	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/signing"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/hash"
+	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
+	"github.com/lockstep/lockstep/shared/storage/store/sqlstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/token"
+)
+
+const (
+	oldPassword = "correct horse"
+	newPassword = "battery staple"
+)
+
+var errNoReply = errors.New("no reply")
+
+// A fault stands between a writer and one commit, which apply performs.
+type fault func(apply func() error) error
+
+func lostRequest(func() error) error     { return errNoReply }
+func lostReply(apply func() error) error { _ = apply(); return errNoReply }
+
+// node is a deployment whose next commits meet the faults. It notes what it commits and queues.
+type node struct {
+	store.Store
+	tokens    token.Service
+	passwords *password.Service
+
+	mu       sync.Mutex
+	faults   []fault
+	commits  [][]string
+	messages int
+}
+
+func (n *node) Commit(ctx context.Context, writes ...store.Write) error {
+	apply := func() error {
+		err := n.Store.Commit(ctx, writes...)
+		if err == nil {
+			n.noteCommit(writes)
+		}
+		return err
+	}
+	n.mu.Lock()
+	faults := n.faults
+	n.faults = faults[min(1, len(faults)):]
+	n.mu.Unlock()
+	if len(faults) == 0 {
+		return apply()
+	}
+	return faults[0](apply)
+}
+
+func (n *node) noteCommit(writes []store.Write) {
+	var kinds []string
+	for _, write := range writes {
+		if prefix, _, _ := strings.Cut(write.Key.Partition, "#"); !write.CheckOnly {
+			kinds = append(kinds, prefix)
+		}
+	}
+	slices.Sort(kinds)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.commits = append(n.commits, slices.Compact(kinds))
+}
+
+func (n *node) Send(_ context.Context, messages ...queue.Message) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.messages += len(messages)
+	return nil
+}
+
+func onEachStore(t *testing.T, test func(t *testing.T, n *node)) {
+	sql := func(t *testing.T, s *sqlstore.Store, err error) store.Store {
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = s.Close() })
+		return s
+	}
+	for name, open := range map[string]func(*testing.T) store.Store{
+		"sqlite": func(t *testing.T) store.Store {
+			s, err := sqlstore.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "lockstep.db"))
+			return sql(t, s, err)
+		},
+		"postgres": func(t *testing.T) store.Store {
+			s, err := sqlstore.OpenPostgres(t.Context(), testenv.Postgres(t))
+			return sql(t, s, err)
+		},
+		"dynamodb": func(t *testing.T) store.Store { return dynamo.New(testenv.AWS(t).DynamoDB(), testenv.AWS(t).Table(t)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n := &node{Store: open(t)}
+			db := fixture.NewDB(t, n)
+			n.tokens, n.passwords = token.Service{DB: db}, fixture.Passwords(db, hash.New(), n, metrics.Discard{})
+			_, err := target.Registry{DB: db}.Put(t.Context(), "app", wire.TargetRequest{
+				TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: "http://127.0.0.1/never-called", Default: true},
+				Secret:         new(signing.NewSecret()),
+			})
+			require.NoError(t, err)
+			test(t, n)
+		})
+	}
+}
+
+// forgetful returns a new user at version 1, and a value that was issued to them.
+func (n *node) forgetful(t *testing.T, kind wire.TokenKind) (user, value string) {
+	user = t.Name()
+	_, err := n.passwords.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: oldPassword})
+	require.NoError(t, err)
+	issued, err := n.tokens.Refresh(t.Context(), fixture.Caller, wire.RefreshRequest{Subject: user, Kind: &kind})
+	require.NoError(t, err)
+	n.commits, n.messages = nil, 0
+	return user, issued.Value
+}
+
+// redeem sets a password and spends a value, in one transaction under one idempotency key.
+func (n *node) redeem(ctx context.Context, caller apikey.Caller, user, value, text string) (wire.Changed, error) {
+	presented, err := token.Present(wire.VerifyTokenRequest{Subject: user, Value: value})
+	if err != nil {
+		return wire.Changed{}, err
+	}
+	update := password.Update{UserID: user, Password: n.passwords.Plaintext(text), Origin: record.Origin{Operator: user}}
+	request := idempotency.Request{Fields: presented, Secrets: password.Secrets{update.Password}}
+	return password.Run(ctx, n.passwords, caller.Idempotency, request, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
+		changed, err := n.passwords.Set(ctx, tx, update)
+		if err == nil {
+			_, err = token.Spend(tx, presented)
+		}
+		return changed, err
+	})
+}
+
+// expect checks the password by a login, and then the value by a verify.
+func (n *node) expect(t *testing.T, user, text string, version int64, value string, verdict problem.Code) {
+	t.Helper()
+	login, err := n.passwords.Verify(t.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: user, Password: text})
+	require.NoError(t, err)
+	require.Equal(t, version, login.Version)
+	_, err = n.tokens.Verify(t.Context(), fixture.Caller, wire.VerifyTokenRequest{Subject: user, Value: value})
+	require.Equal(t, verdict, problem.CodeOf(err))
+}
+
+func TestACodeAndAPasswordShareOneCommit(t *testing.T) {
+	const always = 4 // The first send and each resend.
+	both := [][]string{{"guess", "idem", "pwd", "task", "tok"}}
+	onEachStore(t, func(t *testing.T, n *node) {
+		for name, c := range map[string]struct {
+			faults   []fault
+			first    problem.Code
+			commits  [][]string
+			messages int
+		}{
+			"no fault":                    {nil, "", both, 1},
+			"a fault before the commit":   {[]fault{lostRequest}, "", both, 1},
+			"a fault after the commit":    {[]fault{lostReply}, "", both, 1},
+			"an outage before the commit": {slices.Repeat([]fault{lostRequest}, always), problem.Unavailable, nil, 1},
+			// Nobody learnt of this commit in time, so its message is left to the sweeper.
+			"an outage after the commit": {slices.Repeat([]fault{lostReply}, always), problem.Unavailable, both, 0},
+		} {
+			t.Run(name, func(t *testing.T) {
+				user, code := n.forgetful(t, wire.KindCode)
+				n.faults = c.faults
+				first, err := n.redeem(t.Context(), fixture.Keyed(name), user, code, newPassword)
+				require.Equal(t, c.first, problem.CodeOf(err), err)
+				require.Empty(t, n.faults)
+				require.Equal(t, c.commits, n.commits)
+
+				retry := fixture.Keyed(name)
+				again, err := n.redeem(t.Context(), retry, user, code, newPassword)
+				require.NoError(t, err)
+				require.EqualValues(t, 2, again.Version)
+				require.Equal(t, c.commits != nil, retry.Idempotency.Replayed)
+				if c.first == "" {
+					require.Equal(t, first.Task.TaskID, again.Task.TaskID)
+				}
+				require.Equal(t, both, n.commits)
+				require.Equal(t, c.messages, n.messages)
+				n.expect(t, user, newPassword, 2, code, problem.Used)
+			})
+		}
+	})
+}
+
+func TestARefusalByOneStepUndoesTheOther(t *testing.T) {
+	onEachStore(t, func(t *testing.T, n *node) {
+		user, code := n.forgetful(t, wire.KindCode)
+		_, err := n.redeem(t.Context(), fixture.Keyed("short"), user, code, "short")
+		require.Equal(t, problem.PasswordPolicy, problem.CodeOf(err))
+		require.Empty(t, n.commits)
+
+		for range 2 {
+			_, err = n.redeem(t.Context(), fixture.Keyed("wrong"), user, "wrong", newPassword)
+			refusal, ok := errors.AsType[*problem.Error](err)
+			require.True(t, ok && refusal.Code == problem.Mismatch, err)
+			require.Equal(t, 4, *refusal.AttemptsLeft)
+		}
+		require.Equal(t, [][]string{{"idem", "tok"}}, n.commits)
+		require.Zero(t, n.messages)
+		n.expect(t, user, oldPassword, 1, code, "")
+	})
+}
+
+func TestARivalForTheValueStopsThePassword(t *testing.T) {
+	onEachStore(t, func(t *testing.T, n *node) {
+		// A rotating value is only read, so this also needs the commit to depend on it.
+		for _, kind := range []wire.TokenKind{wire.KindCode, wire.KindRotating} {
+			t.Run(string(kind), func(t *testing.T) {
+				user, value := n.forgetful(t, kind)
+				n.faults = []fault{func(apply func() error) error {
+					_, err := n.tokens.Revoke(t.Context(), fixture.Caller, wire.RevokeRequest{Subject: user, All: true})
+					require.NoError(t, err)
+					return apply()
+				}}
+				_, err := n.redeem(t.Context(), fixture.Keyed(user), user, value, newPassword)
+				require.Equal(t, problem.Revoked, problem.CodeOf(err), err)
+				n.expect(t, user, oldPassword, 1, value, problem.Revoked)
+			})
+		}
+	})
+}
