@@ -93,8 +93,8 @@ func TestASlowPredecessorThatLandsInBetweenIsReplaced(t *testing.T) {
 		a.fault = errDown
 		n.attempt(n.reset("password 2"))
 		a.fault = nil
-		a.beforeWrite = func() { a.held = target.Stored{Mark: cacheMark("password 2"), Version: 2} }
-		if task := n.sync("password 3"); task.Retries != 0 || a.held.Mark != cacheMark("password 3") {
+		a.beforeWrite = func() { a.held = target.Stored{Fingerprint: cacheMark("password 2"), Version: 2} }
+		if task := n.sync("password 3"); task.Retries != 0 || a.held.Fingerprint != cacheMark("password 3") {
 			t.Errorf("%d retries, and the target holds %+v", task.Retries, a.held)
 		}
 	})
@@ -113,16 +113,16 @@ func TestTheVersionRisesEvenWhenTheValueMatches(t *testing.T) {
 
 func TestDriftIsReportedAndOnlyAForceReplacesIt(t *testing.T) {
 	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
-		a.held.Mark = "from before first contact"
+		a.held.Fingerprint = "from before first contact"
 		n.sync("password 1")
-		older := a.held.Mark
+		older := a.held.Fingerprint
 		n.sync("password 2")
 		for _, drift := range []string{older, "someone else's"} {
-			a.held.Mark = drift
+			a.held.Fingerprint = drift
 			n.expectAudit(wire.Drifted)
 			task := n.expect(n.settle(n.reset("password 3")), "conflict")
 			n.expect(n.settle(n.retry(task, false)), "conflict")
-			if a.held.Mark != drift {
+			if a.held.Fingerprint != drift {
 				t.Fatalf("overwritten with %+v", a.held)
 			}
 			n.expect(n.settle(n.retry(task, true)), "COMMITTED")
@@ -133,9 +133,9 @@ func TestDriftIsReportedAndOnlyAForceReplacesIt(t *testing.T) {
 
 func TestFirstContactAndForceLookOnlyOnce(t *testing.T) {
 	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
-		a.beforeWrite = func() { a.held.Mark = "set during first contact" }
+		a.beforeWrite = func() { a.held.Fingerprint = "set during first contact" }
 		task := n.expect(n.settle(n.reset("password 1")), "conflict")
-		a.beforeWrite = func() { a.held.Mark = "set during the force" }
+		a.beforeWrite = func() { a.held.Fingerprint = "set during the force" }
 		n.expect(n.settle(n.retry(task, true)), "conflict")
 		if a.writes != 0 {
 			t.Errorf("overwritten with %+v", a.held)
@@ -148,7 +148,7 @@ func TestADeletedUserKeepsItsFences(t *testing.T) {
 		n.sync("password 1")
 		_, err := n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		require.NoError(t, err)
-		a.held.Mark = "someone else's"
+		a.held.Fingerprint = "someone else's"
 		if task := n.expect(n.settle(n.reset("password 2")), "conflict"); task.Version != 2 {
 			t.Errorf("the user returned at version %d", task.Version)
 		}
@@ -177,16 +177,16 @@ func TestAHashImportedFromADirectoryIsWhatItIsKnownToHold(t *testing.T) {
 		simulate(t, func(t *testing.T, n *node) {
 			directory, cache := n.addDirectory("directory"), n.addCache("system")
 			n.importHash(c.imported)
-			directory.held.Mark, cache.held.Mark = c.held, "from before first contact"
+			directory.held.Fingerprint, cache.held.Fingerprint = c.held, "from before first contact"
 			n.expectAudit(c.audit)
 			task := n.expect(n.settle(n.reset("password 2")), c.want)
-			if overwritten := directory.held.Mark != c.held; overwritten == task.Open || cache.writes != 1 {
+			if overwritten := directory.held.Fingerprint != c.held; overwritten == task.Open || cache.writes != 1 {
 				t.Fatalf("%+v: the directory holds %+v, and the cache had %d writes", c, directory.held, cache.writes)
 			}
 			if task.Open {
 				n.expect(n.settle(n.retry(task, true)), "COMMITTED")
 			}
-			directory.held.Mark = ""
+			directory.held.Fingerprint = ""
 			n.expect(n.settle(n.reset("password 3")), "conflict")
 		})
 	}
@@ -195,7 +195,7 @@ func TestAHashImportedFromADirectoryIsWhatItIsKnownToHold(t *testing.T) {
 func TestADirectoryAddedAfterTheImportIsAFirstContact(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.importHash(importedSSHA)
-		n.addDirectory("later").held.Mark = "from before first contact"
+		n.addDirectory("later").held.Fingerprint = "from before first contact"
 		changed, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: "password 2", Targets: []string{"later"}})
 		require.NoError(t, err)
 		n.expect(n.settle(changed.Task), "COMMITTED")
@@ -210,7 +210,7 @@ func TestAUserImportedAgainMayHoldEitherKnownValue(t *testing.T) {
 			_, err := n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 			require.NoError(t, err)
 			if n.importHash(importedSSHA); reloaded {
-				directory.held.Mark = importedSSHA
+				directory.held.Fingerprint = importedSSHA
 			}
 			n.sync("password 2")
 		})

@@ -132,7 +132,7 @@ func TestAHashGoesOnOnlyToTargetsThatCanHoldIt(t *testing.T) {
 		cache, directory, sender := n.addCache("cache"), n.addDirectory("directory"), n.addPeer("till", newNode(t), "server")
 		n.receive("m1", plain("none", "A"), "")
 		task := n.expect(n.settle(*n.status().Task), "needs_plaintext")
-		if cache.held.Mark != cacheMark("A") || directory.attempts != 0 || len(sender.sent) != 0 || len(task.Deliveries) != 2 {
+		if cache.held.Fingerprint != cacheMark("A") || directory.attempts != 0 || len(sender.sent) != 0 || len(task.Deliveries) != 2 {
 			t.Errorf("the cache holds %+v after %+v", cache.held, task)
 		}
 	})
@@ -234,7 +234,7 @@ func TestOnlyAWebhookIsSkippedForHavingTheSourcesName(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		cache := n.addCache(till.Name)
 		n.receive("m1", plain("none", "A"), "")
-		if n.expect(n.settle(*n.status().Task), "COMMITTED"); cache.held.Mark != cacheMark("A") {
+		if n.expect(n.settle(*n.status().Task), "COMMITTED"); cache.held.Fingerprint != cacheMark("A") {
 			t.Errorf("the cache holds %+v", cache.held)
 		}
 	})

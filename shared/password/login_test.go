@@ -185,7 +185,7 @@ func TestDisableReachesTheTargets(t *testing.T) {
 		require.NoError(t, err)
 		n.expect(n.settle(changed.Task), "COMMITTED")
 		wantCode(t, n.login("password 1"), problem.Mismatch)
-		if last := n.status().History[0]; a.held.Mark == cacheMark("password 1") || last.Operator != "hr" || last.Key != "helpdesk" {
+		if last := n.status().History[0]; a.held.Fingerprint == cacheMark("password 1") || last.Operator != "hr" || last.Key != "helpdesk" {
 			t.Errorf("the target holds %+v after %+v", a.held, last)
 		}
 	})

@@ -30,7 +30,7 @@ func TestAForceCoversOnlyWhatWasConfirmed(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		first, second := n.addCache("first"), n.addCache("second")
 		n.sync("password 1")
-		first.held.Mark, second.fault = "someone else's", errDown
+		first.held.Fingerprint, second.fault = "someone else's", errDown
 		shown := n.expect(n.settle(n.reset("password 2")), "conflict")
 		if !shown.Deliveries[0].Forcible || shown.Deliveries[1].Forcible {
 			t.Errorf("got %+v", shown.Deliveries)
@@ -39,7 +39,7 @@ func TestAForceCoversOnlyWhatWasConfirmed(t *testing.T) {
 		wantCode(t, err, problem.InvalidState)
 
 		time.Sleep(time.Second)
-		second.held.Mark, second.fault = "someone else's", nil
+		second.held.Fingerprint, second.fault = "someone else's", nil
 		current := n.expect(n.settle(n.retry(shown, false)), "conflict")
 		_, err = n.force(shown, "first")
 		wantCode(t, err, problem.VersionConflict)
@@ -47,7 +47,7 @@ func TestAForceCoversOnlyWhatWasConfirmed(t *testing.T) {
 		_, err = n.force(current, "first")
 		require.NoError(t, err)
 		current = n.expect(n.settle(current), "conflict")
-		if first.held.Mark != cacheMark("password 2") || second.held.Mark != "someone else's" || !slices.Equal(forces(current), []string{"night-shift first"}) {
+		if first.held.Fingerprint != cacheMark("password 2") || second.held.Fingerprint != "someone else's" || !slices.Equal(forces(current), []string{"night-shift first"}) {
 			t.Errorf("the targets hold %+v and %+v after %+v", first.held, second.held, current.Events)
 		}
 	})

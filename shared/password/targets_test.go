@@ -58,7 +58,7 @@ func (a *remoteAccount) Deliver(ctx context.Context, delivery target.Delivery) e
 	if a.attempts++; a.fault != nil {
 		return a.fault
 	}
-	return target.Bring(ctx, a, delivery)
+	return target.DeliverFenced(ctx, a, delivery)
 }
 
 func (a *remoteAccount) Inspect(context.Context, string) (target.Stored, error) {
@@ -72,7 +72,7 @@ func (a *remoteAccount) Replace(_ context.Context, _ string, expect target.Store
 		return target.ErrChanged
 	}
 	a.writes++
-	if a.held.Mark = next.Mark(); a.keepsVersion {
+	if a.held.Fingerprint = next.Fingerprint(); a.keepsVersion {
 		a.held.Version = version
 	}
 	return a.lostReply

@@ -11,8 +11,8 @@ import (
 // maxRounds bounds how often one delivery reads and judges again.
 const maxRounds = 4
 
-// Accounts is a system whose passwords can be read and conditionally written.
-type Accounts interface {
+// PasswordStore is a system whose passwords can be read and conditionally written.
+type PasswordStore interface {
 	// Inspect reads an account. One that is missing or off limits is a *Refusal.
 	Inspect(ctx context.Context, userID string) (Stored, error)
 	// Replace stores next, with version if the system keeps one, provided that
@@ -31,15 +31,15 @@ var (
 // What such a server holds may be stale, and a write to it may be lost.
 var ErrReadOnly = errors.New("the server is a standby or read-only")
 
-// Bring makes a fenced delivery: it reads the account, has the fence judge what
+// DeliverFenced makes a fenced delivery: it reads the account, has the fence judge what
 // it holds, and writes on the condition that it still holds that.
-func Bring(ctx context.Context, accounts Accounts, delivery Delivery) error {
+func DeliverFenced(ctx context.Context, passwords PasswordStore, delivery Delivery) error {
 	if err := delivery.Verifier.Validate(); err != nil {
 		return Rejected("%v", err)
 	}
 	userID := delivery.Delta.UserID
 	for range maxRounds {
-		held, err := accounts.Inspect(ctx, userID)
+		held, err := passwords.Inspect(ctx, userID)
 		if err != nil {
 			return err
 		}
@@ -49,11 +49,11 @@ func Bring(ctx context.Context, accounts Accounts, delivery Delivery) error {
 		}
 		// An unsalted value is the same in every version that has that password,
 		// so its version is raised even when the value already matches.
-		if held.Mark == delivery.Verifier.Mark() && (held.Version == version || held.Version == 0 && delivery.Verifier.Salted()) {
+		if held.Fingerprint == delivery.Verifier.Fingerprint() && (held.Version == version || held.Version == 0 && delivery.Verifier.Salted()) {
 			return nil
 		}
 		// After a refused write, a slow predecessor may have landed: judge again.
-		if err := accounts.Replace(ctx, userID, held, delivery.Verifier, version); !errors.Is(err, ErrChanged) {
+		if err := passwords.Replace(ctx, userID, held, delivery.Verifier, version); !errors.Is(err, ErrChanged) {
 			return err
 		}
 	}

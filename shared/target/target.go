@@ -54,9 +54,9 @@ type Fence interface {
 
 // Stored is what a target holds for a user.
 type Stored struct {
-	// Mark identifies the password: for one of ours, it is Verifier.Mark. It is
+	// Fingerprint identifies the password: for one of ours, it is Verifier.Fingerprint. It is
 	// empty if the account has none.
-	Mark string
+	Fingerprint string
 	// Version is the number that Lockstep last wrote next to the password, or
 	// zero if there is none.
 	Version int64

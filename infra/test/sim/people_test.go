@@ -127,7 +127,7 @@ func (n *node) changeDirectly(intent string) {
 	defer n.mu.Unlock()
 	if len(n.systems) > 0 {
 		name := oneOf(n.dice(intent), slices.Sorted(maps.Keys(n.systems))...)
-		n.systems[name].held.Mark, n.systems[name].foreign = intent, true
+		n.systems[name].held.Fingerprint, n.systems[name].foreign = intent, true
 		n.note("direct change", "on %s's %s", n.name, name)
 	}
 }

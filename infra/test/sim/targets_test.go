@@ -72,7 +72,7 @@ func (c connection) Deliver(ctx context.Context, delivery target.Delivery) error
 	}
 	peer, ok := c.from.peers[c.name]
 	if !ok {
-		return target.Bring(ctx, session{c.from, c.name, delivery.Delta.Version}, delivery)
+		return target.DeliverFenced(ctx, session{c.from, c.name, delivery.Delta.Version}, delivery)
 	}
 	answer := make(chan wire.DeltaApplied, 1)
 	err := c.from.reach(delivery.MessageID, targetWeight, func() error {
@@ -133,7 +133,7 @@ func (s session) Replace(_ context.Context, _ string, expect target.Stored, next
 			return target.ErrChanged
 		}
 		s.judgeWrite(sys)
-		sys.held.Mark, sys.version, sys.foreign = next.Mark(), s.version, false
+		sys.held.Fingerprint, sys.version, sys.foreign = next.Fingerprint(), s.version, false
 		if sys.keepsVersion {
 			sys.held.Version = version
 		}

@@ -33,7 +33,13 @@ type population struct {
 	PendingID, PendingSecret        string
 	APIKey, SourceSecret            string
 	Committed, Failed, Pending      string
-	Directory                       target.Stored
+	Directory                       savedAccount
+}
+
+// savedAccount is a target.Stored, under the field names that testdata has.
+type savedAccount struct {
+	Fingerprint string `json:"Mark"`
+	Version     int64
 }
 
 // populate writes every kind of record, in each state that a rule depends on.
@@ -60,7 +66,7 @@ func (w *world) populate() (p population) {
 	w.addTarget("directory")
 	var directory account
 	p.Committed = w.deliver(w.reset("synced", "first password", "directory").TaskID, &directory).TaskID
-	p.Directory = directory.Held
+	p.Directory = savedAccount(directory.Held)
 	p.Failed = w.deliver(w.reset("refused", "first password", "directory").TaskID, &account{refusal: target.Rejected("no such role")}).TaskID
 	p.Pending = w.reset("waiting", "first password", "directory").TaskID
 	for _, userID := range []string{"imported", "deleted", "locked"} {
@@ -107,8 +113,8 @@ func (w *world) checkIntact(p population) {
 	w.wantTask("a pending task", w.deliver(p.Pending, &account{}), "COMMITTED")
 	w.wantTask("a failed task's retry", w.retry(p.Failed, false, &account{}), "COMMITTED")
 	next := w.reset("synced", "second password").TaskID
-	w.wantTask("a change over a stranger's", w.deliver(next, &account{Held: target.Stored{Mark: "other"}}), "FAILED conflict")
-	w.wantTask("a change over our own", w.retry(next, false, &account{Held: p.Directory}), "COMMITTED")
+	w.wantTask("a change over a stranger's", w.deliver(next, &account{Held: target.Stored{Fingerprint: "other"}}), "FAILED conflict")
+	w.wantTask("a change over our own", w.retry(next, false, &account{Held: target.Stored(p.Directory)}), "COMMITTED")
 }
 
 // checkAccounts is the part of a population that even a recovery keeps.

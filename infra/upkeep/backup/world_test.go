@@ -185,7 +185,7 @@ func (a *account) Deliver(ctx context.Context, delivery target.Delivery) error {
 	}
 	version, err := delivery.Fence.Admit(ctx, a.Held)
 	if err == nil {
-		a.Held = target.Stored{Mark: delivery.Verifier.Mark(), Version: version}
+		a.Held = target.Stored{Fingerprint: delivery.Verifier.Fingerprint(), Version: version}
 	}
 	return err
 }

@@ -73,10 +73,10 @@ func auditTarget(ctx context.Context, connector target.Connector, user *record.U
 		return wire.AuditUnknown, resultOf(err).Error
 	}
 	// An imported hash often came from this very target.
-	if same, ok := verifier.FromHash(config.Format(), user.Hash); ok && same.Mark() == held.Mark || user.Hash == held.Mark {
+	if same, ok := verifier.FromHash(config.Format(), user.Hash); ok && same.Fingerprint() == held.Fingerprint || user.Hash == held.Fingerprint {
 		return wire.InSync, ""
 	}
-	state := user.Judge(config.ID, held.Mark)
+	state := user.Judge(config.ID, held.Fingerprint)
 	return state, auditDetails[state]
 }
 

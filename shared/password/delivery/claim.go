@@ -122,7 +122,7 @@ func (s *Service) prepare(tx *txn.Tx, t *task.Task) (claim, error) {
 			c.refused[d.TargetID] = refusal
 			continue
 		}
-		user.WillSend(config.ID, value.Mark())
+		user.WillSend(config.ID, value.Fingerprint())
 		sent := target.Delivery{MessageID: d.MessageID, Delta: user.Delta.Message(user.LastHash(config.ID), value.Value), Verifier: value}
 		c.outgoing = append(c.outgoing, outgoing{config: config, delivery: sent, force: d.Force})
 	}

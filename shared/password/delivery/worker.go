@@ -123,7 +123,7 @@ func (s *Service) finish(tx *txn.Tx, c claim, made attempt) (*task.Task, error) 
 	changed := user.NoteVersion(made.peerVersion, tx.Now())
 	for _, p := range c.outgoing {
 		if made.results[p.config.ID].Confirmed {
-			user.Confirm(p.config.ID, c.task.Version, p.delivery.Verifier.Mark(), p.hashToRemember())
+			user.Confirm(p.config.ID, c.task.Version, p.delivery.Verifier.Fingerprint(), p.hashToRemember())
 			changed = true
 		}
 	}

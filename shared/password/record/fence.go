@@ -82,7 +82,7 @@ func (r *Record) WillSend(targetID, mark string) {
 // under an operator's force.
 func (r *Record) Observe(targetID string, held target.Stored) {
 	r.editState(targetID, func(s *TargetState) {
-		s.Held, s.Expected, s.Version = r.digest(held.Mark), false, 0
+		s.Held, s.Expected, s.Version = r.digest(held.Fingerprint), false, 0
 		if held.Version > r.Version+s.Offset {
 			s.Offset = held.Version - r.Version + 1
 		}
@@ -97,7 +97,7 @@ func (r *Record) Admit(targetID string, held target.Stored) (int64, error) {
 	switch {
 	case held.Version > version:
 		return 0, target.Conflict("the target holds a later version than this one")
-	case !state.knows(r.digest(held.Mark)) && !state.unused(held.Mark):
+	case !state.knows(r.digest(held.Fingerprint)) && !state.unused(held.Fingerprint):
 		return 0, target.Conflict("the target holds a password that was set by someone else")
 	}
 	return version, nil

@@ -59,7 +59,7 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (*Ta
 
 // Deliver brings the user's entry to the delivery's version.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
-	return target.Bring(ctx, t, delivery)
+	return target.DeliverFenced(ctx, t, delivery)
 }
 
 // Inspect reads the entry's password.
@@ -111,7 +111,7 @@ type entry struct {
 }
 
 func (e entry) holding() target.Stored {
-	return target.Stored{Mark: strings.Join(slices.Sorted(slices.Values(e.passwords)), "\n")}
+	return target.Stored{Fingerprint: strings.Join(slices.Sorted(slices.Values(e.passwords)), "\n")}
 }
 
 // filter holds while the entry has these passwords. It goes only into an

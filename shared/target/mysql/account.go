@@ -89,7 +89,7 @@ func (t *Target) read(ctx context.Context, conn *sql.Conn, userID string) (accou
 	var readOnly, otherMethods, superuser bool
 	host := t.config.Settings.AccountHost
 	err = conn.QueryRowContext(ctx, fmt.Sprintf(accountQuery, d.grantedRoles, d.secondPassword, d.otherMethods), userID, host, userID, host).
-		Scan(&readOnly, &name, &plugin, &a.held.Mark, &a.hasSecondPassword, &otherMethods, &superuser)
+		Scan(&readOnly, &name, &plugin, &a.held.Fingerprint, &a.hasSecondPassword, &otherMethods, &superuser)
 	switch {
 	case readOnly: // A proxy may send each query to another server.
 		return account{}, target.ErrReadOnly
@@ -106,7 +106,7 @@ func (t *Target) read(ctx context.Context, conn *sql.Conn, userID string) (accou
 		return account{}, target.Rejected("the account has several ways to log in, and a new password would drop the others")
 	case !slices.Contains(passwordPlugins, plugin):
 		return account{}, target.Rejected("the account logs in by %s, not by a password", plugin)
-	case a.held.Mark == "invalid":
+	case a.held.Fingerprint == "invalid":
 		return account{}, target.Rejected("an administrator has made the account's password invalid, and a new one would unlock it")
 	case !t.config.Format().Salted():
 		a.held.Version, err = t.versions.get(ctx, conn, userID, host)

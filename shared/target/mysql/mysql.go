@@ -52,7 +52,7 @@ func (t *Target) Close() { _ = t.db.Close() }
 
 // Deliver brings the user's account to the delivery's version.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
-	return target.Bring(ctx, t, delivery)
+	return target.DeliverFenced(ctx, t, delivery)
 }
 
 // Inspect reads the account's verifier and version.
@@ -99,7 +99,7 @@ func (t *Target) write(ctx context.Context, conn *sql.Conn, userID string, expec
 			return err
 		}
 	}
-	if a.held.Mark == next.Mark() {
+	if a.held.Fingerprint == next.Fingerprint() {
 		return nil
 	}
 	return t.alter(ctx, conn, userID, next)

@@ -62,7 +62,7 @@ func (t *Target) checkFormat(ctx context.Context, conn *pgx.Conn, s session) wir
 	if s.mayReadPasswords {
 		return target.Found(target.StepFormat, nil, "SCRAM-SHA-256; drift is read from pg_authid", "")
 	}
-	_, err := t.handshakeMark(ctx, conn, s, t.endpoint.User)
+	_, err := t.handshakeFingerprint(ctx, conn, s, t.endpoint.User)
 	fix := "Use scram-sha-256 in pg_hba.conf for the users from this address"
 	if errors.Is(err, errPooled) {
 		fix = "Put the server's own address in url"

@@ -18,8 +18,8 @@ import (
 
 const (
 	mechanism = "SCRAM-SHA-256"
-	// md5Mark stands for any MD5 password, of which a login shows nothing.
-	md5Mark         = "md5"
+	// md5Fingerprint stands for any MD5 password, of which a login shows nothing.
+	md5Fingerprint  = "md5"
 	maxMessageBytes = 8 << 10
 )
 
@@ -29,9 +29,9 @@ var (
 	errPooled   = target.Rejected("a connection pooler answers logins in the server's place, so Lockstep cannot see which password a role holds unless it may read pg_authid; check the target for the grant")
 )
 
-// handshakeMark begins a SCRAM login as the role and hangs up once the server has
+// handshakeFingerprint begins a SCRAM login as the role and hangs up once the server has
 // shown the salt. No proof is sent, so the server counts and logs no failure.
-func (t *Target) handshakeMark(ctx context.Context, beside *pgx.Conn, s session, role string) (string, error) {
+func (t *Target) handshakeFingerprint(ctx context.Context, beside *pgx.Conn, s session, role string) (string, error) {
 	// A pooler makes up the process ID that it gives a client. The salt that it shows
 	// may be made up too, or come from an old copy, and nothing tells which.
 	if s.pid != beside.PgConn().PID() {
@@ -65,7 +65,7 @@ func (t *Target) handshakeMark(ctx context.Context, beside *pgx.Conn, s session,
 	case *pgproto3.ErrorResponse:
 		return "", pgconn.ErrorResponseToPgError(reply)
 	case *pgproto3.AuthenticationMD5Password:
-		return md5Mark, nil
+		return md5Fingerprint, nil
 	case *pgproto3.AuthenticationSASLContinue:
 		if found := serverFirst.FindSubmatch(reply.Data); found != nil {
 			return fmt.Sprintf("%s$%s:%s", mechanism, found[2], found[1]), nil

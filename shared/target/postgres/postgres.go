@@ -84,19 +84,19 @@ func (t *Target) Close() { go t.pool.Close() }
 
 // Deliver brings the user's role to the delivery's version.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
-	return target.Bring(ctx, t, delivery)
+	return target.DeliverFenced(ctx, t, delivery)
 }
 
 // Inspect reads the committed salt of the role's password.
 func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
 	err = t.with(ctx, func(conn *pgx.Conn) (err error) {
-		held.Mark, err = t.readMark(ctx, conn, userID)
+		held.Fingerprint, err = t.readFingerprint(ctx, conn, userID)
 		return err
 	})
 	return held, err
 }
 
-func (t *Target) readMark(ctx context.Context, conn *pgx.Conn, role string) (string, error) {
+func (t *Target) readFingerprint(ctx context.Context, conn *pgx.Conn, role string) (string, error) {
 	if len(role) > maxNameBytes {
 		return "", target.Rejected("a PostgreSQL role's name has at most %d bytes", maxNameBytes)
 	}
@@ -115,14 +115,14 @@ func (t *Target) readMark(ctx context.Context, conn *pgx.Conn, role string) (str
 	case superuser:
 		return "", target.ErrSuperuser
 	case s.mayReadPasswords:
-		return storedMark(ctx, conn, role)
+		return storedFingerprint(ctx, conn, role)
 	case expired:
 		return "", target.Rejected("the role is past its VALID UNTIL, so the server does not show which password it holds")
 	}
-	return t.handshakeMark(ctx, conn, s, role)
+	return t.handshakeFingerprint(ctx, conn, s, role)
 }
 
-func storedMark(ctx context.Context, conn *pgx.Conn, role string) (string, error) {
+func storedFingerprint(ctx context.Context, conn *pgx.Conn, role string) (string, error) {
 	var readOnly bool
 	var stored string
 	if err := conn.QueryRow(ctx, passwordQuery, role).Scan(&readOnly, &stored); err != nil {
@@ -131,7 +131,7 @@ func storedMark(ctx context.Context, conn *pgx.Conn, role string) (string, error
 	if readOnly {
 		return "", target.ErrReadOnly
 	}
-	return verifier.Verifier{Format: verifier.SCRAMSHA256, Value: stored}.Mark(), nil
+	return verifier.Verifier{Format: verifier.SCRAMSHA256, Value: stored}.Fingerprint(), nil
 }
 
 // Replace sets the password if the role still holds expect.
@@ -145,11 +145,11 @@ func (t *Target) Replace(ctx context.Context, userID string, expect target.Store
 		if err := conn.SendBatch(ctx, &lock).Close(); err != nil {
 			return err
 		}
-		mark, err := t.readMark(ctx, conn, userID)
+		fingerprint, err := t.readFingerprint(ctx, conn, userID)
 		if err != nil {
 			return err
 		}
-		if mark != expect.Mark {
+		if fingerprint != expect.Fingerprint {
 			return target.ErrChanged
 		}
 		write.Queue(passVerifier, userID, next.Value)

@@ -89,7 +89,7 @@ func (t *Target) Close() { _ = t.client().Close() }
 // Deliver brings the user to the delivery's version, and has the server save it.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 	defer t.reconnectIfLate(ctx, t.client())
-	if err := target.Bring(ctx, t, delivery); err != nil {
+	if err := target.DeliverFenced(ctx, t, delivery); err != nil {
 		return err
 	}
 	// Saving even when nothing was written mends an attempt that broke off here.

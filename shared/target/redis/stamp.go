@@ -37,6 +37,6 @@ func (hs hashes) holding() target.Stored {
 		}
 	}
 	slices.Sort(passwords)
-	held.Mark = strings.Join(passwords, " ")
+	held.Fingerprint = strings.Join(passwords, " ")
 	return held
 }

@@ -80,9 +80,9 @@ func (v Verifier) Validate() error {
 	return nil
 }
 
-// Mark is the part of the verifier that its target can show again, and by which
+// Fingerprint is the part of the verifier that its target can show again, and by which
 // a fence knows it. PostgreSQL shows only the iteration count and the salt.
-func (v Verifier) Mark() string {
+func (v Verifier) Fingerprint() string {
 	if end := strings.LastIndexByte(v.Value, '$'); v.Format == SCRAMSHA256 && end >= 0 {
 		return v.Value[:end]
 	}

@@ -23,7 +23,7 @@ func TestEachFormatIsValidAndSaltedAsItSays(t *testing.T) {
 		if err := first.Validate(); err != nil {
 			t.Error(err)
 		}
-		if differ := first.Mark() != second.Mark(); differ != first.Salted() {
+		if differ := first.Fingerprint() != second.Fingerprint(); differ != first.Salted() {
 			t.Errorf("%s: marks differ: %t, salted: %t", format, differ, first.Salted())
 		}
 		for _, value := range []string{"", "a password", first.Value[1:], first.Value[:len(first.Value)/2], first.Value + "'", first.Value + "\n"} {
