@@ -7,8 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 // maxTextBytes is the API's limit on a whole request.
@@ -16,10 +15,9 @@ const maxTextBytes = 64 << 10
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// readText reads what a person has saved, with any line ends, and perhaps with a
-// byte order mark or as UTF-16.
+// readText reads a small text file, and converts its line ends to LF.
 func readText(file io.Reader) (string, error) {
-	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTextBytes+1))
+	raw, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), maxTextBytes+1))
 	text := string(raw)
 	switch {
 	case err != nil:

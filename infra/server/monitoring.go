@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
@@ -56,7 +57,7 @@ func (m Monitoring) webhook() (alert.Send, error) {
 	if _, err := target.ParseEndpoint(wire.TargetSettings{Type: wire.TargetWebhook, URL: m.AlertURL}); err != nil {
 		return nil, errors.New("--alert-url must be https://HOST/PATH, or http:// on loopback, without a user or password")
 	}
-	secret, err := readSecret(m.AlertSecretFile)
+	secret, err := textfile.ReadSecret(m.AlertSecretFile)
 	if err != nil {
 		return nil, fmt.Errorf("--alert-secret-file: %w", err)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/platform/queue/memory"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -47,7 +48,7 @@ func startSkewed(t *testing.T, location Location, off time.Duration) *skewedNode
 	n.Node, err = Start(t.Context(), config, slog.New(slog.NewTextHandler(log, nil)))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, errors.Join(n.Stop(), log.Close())) })
-	key, err := readSecret(config.AdminKeyFile())
+	key, err := textfile.ReadSecret(config.AdminKeyFile())
 	require.NoError(t, err)
 	n.Client = harness.NewClient(key, n.URL)
 	return n

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/infra/server/clock"
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -116,7 +117,7 @@ func (l Location) unseal(ctx context.Context, s *State) error {
 
 // registerAdminKey does without the file, which an operator may have moved to a safer place.
 func (l Location) registerAdminKey(ctx context.Context, db *txn.DB) error {
-	secret, err := readSecret(l.AdminKeyFile())
+	secret, err := textfile.ReadSecret(l.AdminKeyFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/shared/platform/atomicfile"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 // A data folder notes which kind of store it was last used with, so that a
@@ -47,7 +48,7 @@ func (l Location) kindFile() string { return filepath.Join(l.Data, "store.kind")
 
 // lastKind is empty if the folder doesn't say.
 func (l Location) lastKind() storeKind {
-	text, _ := readText(l.kindFile())
+	text, _ := textfile.Read(l.kindFile())
 	switch kind := storeKind(strings.TrimSpace(string(text))); kind {
 	case kindSQLite, kindPostgres, kindDynamo:
 		return kind

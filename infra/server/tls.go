@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 // TLS is the flags that make the API speak HTTPS.
@@ -46,11 +48,11 @@ func (c *certificate) renewal() chore {
 
 // load keeps the last good pair if the files are damaged, or half replaced.
 func (c *certificate) load(context.Context) error {
-	chain, err := readText(c.files.TLSCert)
+	chain, err := textfile.Read(c.files.TLSCert)
 	if err != nil {
 		return fmt.Errorf("--tls-cert: %w", err)
 	}
-	key, err := readText(c.files.TLSKey)
+	key, err := textfile.Read(c.files.TLSKey)
 	if err != nil {
 		return fmt.Errorf("--tls-key: %w", err)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 const maxURLBytes = 2048
@@ -165,8 +166,7 @@ func tlsConfig(host, caCertificate string) (*tls.Config, error) {
 		return nil, problem.Invalid("caCertificate", "must not hold a private key")
 	}
 	config.RootCAs = x509.NewCertPool()
-	// An editor's byte order mark would hide the first certificate.
-	if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(caCertificate, "\ufeff"))) {
+	if !config.RootCAs.AppendCertsFromPEM([]byte(textfile.TrimMark(caCertificate))) {
 		return nil, problem.Invalid("caCertificate", "must be the text of PEM certificates, from -----BEGIN CERTIFICATE-----")
 	}
 	return config, nil

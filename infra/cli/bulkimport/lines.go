@@ -8,8 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 const maxLineBytes = 64 << 10
@@ -33,7 +32,7 @@ type lines struct {
 }
 
 func newLines(file io.Reader) *lines {
-	return &lines{file: bufio.NewReader(transform.NewReader(file, xunicode.BOMOverride(transform.Nop)))}
+	return &lines{file: bufio.NewReader(textfile.NewReader(file))}
 }
 
 // peek returns the line that is i lines ahead.
@@ -79,8 +78,8 @@ func (l *lines) fill() {
 		}
 	}
 	l.read++
-	// Files that were joined together keep a byte order mark where each began.
-	l.ahead = append(l.ahead, line{number: l.read, text: strings.TrimPrefix(text.String(), "\ufeff"), cut: cut})
+	// Concatenated files keep a byte order mark where each began.
+	l.ahead = append(l.ahead, line{number: l.read, text: textfile.TrimMark(text.String()), cut: cut})
 }
 
 func (l *lines) skipLineFeed() {

@@ -7,12 +7,10 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/lockstep/lockstep/infra/cli"
 	"github.com/lockstep/lockstep/infra/lab/probe"
 	"github.com/lockstep/lockstep/infra/lab/scenario"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 type labHTTPCommand struct {
@@ -67,12 +65,7 @@ func (c *labHTTPCommand) apiKey() (string, error) {
 	if c.APIKeyFile == "" {
 		return strings.TrimSpace(os.Getenv("LOCKSTEP_API_KEY")), nil
 	}
-	content, err := os.ReadFile(c.APIKeyFile)
-	if err != nil {
-		return "", err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return strings.TrimSpace(string(text)), err
+	return textfile.ReadSecret(c.APIKeyFile)
 }
 
 func (c *labHTTPCommand) readScenario() (*scenario.Scenario, error) {

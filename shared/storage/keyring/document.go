@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 const (
@@ -64,8 +66,7 @@ func newSecret() string { return rand.Text() + rand.Text() }
 
 func parseDocument(text []byte) (document, error) {
 	var secrets map[string]string
-	// Windows editors put a byte order mark first.
-	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &secrets) != nil {
+	if json.UnmarshalRead(textfile.NewReader(bytes.NewReader(text)), &secrets) != nil {
 		// The parser's own message could quote a secret.
 		return document{}, errors.New("the keyring is not a JSON object of strings in UTF-8")
 	}

@@ -1,4 +1,4 @@
-package server
+package textfile
 
 import (
 	"os"
@@ -19,7 +19,7 @@ func TestASecretIsTheSameHoweverItWasSaved(t *testing.T) {
 	} {
 		file := filepath.Join(t.TempDir(), "secret")
 		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
-		if secret, err := readSecret(file); secret != "key" || err != nil {
+		if secret, err := ReadSecret(file); secret != "key" || err != nil {
 			t.Errorf("%s: got %q, %v", name, secret, err)
 		}
 	}
