@@ -1,4 +1,4 @@
-package emulator
+package awslocal
 
 import (
 	"bufio"
@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	startPatience = time.Minute
-	stopPatience  = 5 * time.Second
-	probePause    = 5 * time.Millisecond
+	startTimeout = time.Minute
+	stopTimeout  = 5 * time.Second
+	probePause   = 5 * time.Millisecond
 )
 
 // instance is one execution environment.
@@ -32,18 +32,18 @@ type instance struct {
 	exited    chan struct{}
 }
 
-func start(function Function) (*instance, error) {
+func start(config PoolConfig) (*instance, error) {
 	addresses, err := freeAddresses()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, function.Emulator, "--log-level", "error",
-		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], function.Bootstrap)
-	cmd.Env = append(slices.Clip(function.Env), "AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(int(function.Timeout.Seconds())))
+	cmd := exec.CommandContext(ctx, config.Emulator, "--log-level", "error",
+		"--runtime-interface-emulator-address", addresses[0], "--runtime-api-address", addresses[1], config.Bootstrap)
+	cmd.Env = append(slices.Clip(config.Env), "AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(int(config.Timeout.Seconds())))
 	// On SIGTERM the emulator kills the function, which is in a process group of its own.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = stopPatience
+	cmd.WaitDelay = stopTimeout
 	Supervise(cmd)
 	output, err := cmd.StdoutPipe()
 	if err == nil {
@@ -57,7 +57,7 @@ func start(function Function) (*instance, error) {
 	inst := &instance{address: addresses[0], cancel: cancel, exited: make(chan struct{})}
 	go func() {
 		for lines := bufio.NewScanner(output); lines.Scan(); {
-			function.Log(lines.Text())
+			config.Log(lines.Text())
 		}
 	}()
 	go func() {
@@ -107,7 +107,7 @@ func Post(ctx context.Context, url string, event []byte) ([]byte, error) {
 
 // AwaitListener waits until a process that has not exited listens on an address.
 func AwaitListener(ctx context.Context, address string, exited <-chan struct{}) error {
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
 		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {

@@ -1,19 +1,22 @@
-// Package emulator runs a function's real bootstrap under AWS's runtime
-// interface emulator, the program that `sam local` runs inside its containers.
-package emulator
+package awslocal
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"net/http"
 	"sync"
 	"time"
+
+	"github.com/lockstep/lockstep/events"
 )
 
 // maxInstances is a function's concurrency. Further calls wait for their turn.
 const maxInstances = 8
 
-// Function says how to run one function.
-type Function struct {
+// PoolConfig says how to run one function.
+type PoolConfig struct {
 	// Emulator and Bootstrap are the paths of the two programs.
 	Emulator, Bootstrap string
 	// Env is the function's whole environment.
@@ -23,11 +26,13 @@ type Function struct {
 	Log func(line string)
 }
 
-// Pool runs a function as Lambda does: one process for each call in flight,
-// kept warm for the next. The emulator itself panics on calls that overlap.
+// Pool runs a function's real bootstrap under AWS's runtime interface emulator, the
+// program that `sam local` runs inside its containers. As on Lambda, there is one
+// process for each call in flight, kept warm for the next. The emulator itself panics on
+// calls that overlap.
 type Pool struct {
-	function Function
-	turns    chan struct{}
+	config PoolConfig
+	turns  chan struct{}
 
 	mu     sync.Mutex
 	idle   []*instance
@@ -36,8 +41,8 @@ type Pool struct {
 }
 
 // NewPool returns a pool, which starts no process before its first call.
-func NewPool(function Function) *Pool {
-	return &Pool{function: function, turns: make(chan struct{}, maxInstances), all: map[*instance]bool{}}
+func NewPool(config PoolConfig) *Pool {
+	return &Pool{config: config, turns: make(chan struct{}, maxInstances), all: map[*instance]bool{}}
 }
 
 // Invoke gives the function an event and returns its answer. A handler's error,
@@ -79,7 +84,7 @@ func (p *Pool) take() (*instance, error) {
 		p.idle = p.idle[:last]
 		return inst, nil
 	}
-	inst, err := start(p.function)
+	inst, err := start(p.config)
 	if err == nil {
 		p.all[inst] = true
 	}
@@ -97,10 +102,30 @@ func (p *Pool) Kill() {
 	}
 }
 
-// Close is Kill for good.
+// Close ends every process, and makes later calls fail.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()
 	p.Kill()
+}
+
+// Activate starts the admin function, which gives a new table its first key. A
+// function that could not start answers 503 rather than fail, so this reads the answer.
+func Activate(ctx context.Context, admin func(context.Context, []byte) ([]byte, error)) error {
+	text, err := admin(ctx, events.HealthCheck)
+	if err != nil {
+		return err
+	}
+	var answer struct {
+		StatusCode int
+		Body       string
+	}
+	if err := json.Unmarshal(text, &answer); err != nil {
+		return err
+	}
+	if answer.StatusCode != http.StatusOK {
+		return fmt.Errorf("the admin function answered its health check with %d: %s", answer.StatusCode, answer.Body)
+	}
+	return nil
 }

@@ -1,21 +1,27 @@
-// Package samtemplate reads template.yaml, so that local runs and tests use its
-// definitions and not copies of them.
+// Package awslocal holds what the two emulated AWS stacks share: a reader of
+// template.yaml, a runner of functions, and the supervision of child processes.
 //
-// Intrinsic functions are not evaluated. "!GetAtt Table.Arn" reads as "Table.Arn".
-package samtemplate
+// The stacks are lambdalocal (`make lambda-local`, without Docker) and samlocal
+// (`make sam-local`, with Docker). Their mains are in cmd.
+package awslocal
 
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Template is a SAM template.
+// Template is a SAM template. Local runs and tests read template.yaml, so that they
+// need no copies of its definitions.
+//
+// Intrinsic functions are not evaluated. "!GetAtt Table.Arn" reads as "Table.Arn".
 type Template struct {
 	// Functions are sorted by name.
 	Functions []Function
@@ -32,8 +38,8 @@ type Function struct {
 	Routes []string
 }
 
-// Read parses the template in a file.
-func Read(file string) (*Template, error) {
+// ReadTemplate parses the template in a file.
+func ReadTemplate(file string) (*Template, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
@@ -144,6 +150,27 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 		if mapping.Content[i].Value == key {
 			return mapping.Content[i+1]
 		}
+	}
+	return nil
+}
+
+// CheckParameter refuses a name that the template lacks, and a number outside
+// its bounds. CloudFormation refuses both, and MiniStack neither.
+func (t *Template) CheckParameter(name, value string) error {
+	definition := struct {
+		Type               string
+		MinValue, MaxValue float64
+	}{MinValue: math.Inf(-1), MaxValue: math.Inf(1)}
+	if err := t.Decode(&definition, "Parameters", name); err != nil || definition.Type != "Number" {
+		return err
+	}
+	switch number, err := strconv.ParseFloat(value, 64); {
+	case err != nil || math.IsNaN(number):
+		return fmt.Errorf("the parameter %s must be a number, not %q", name, value)
+	case number < definition.MinValue:
+		return fmt.Errorf("the parameter %s must be at least %v", name, definition.MinValue)
+	case number > definition.MaxValue:
+		return fmt.Errorf("the parameter %s must be at most %v", name, definition.MaxValue)
 	}
 	return nil
 }

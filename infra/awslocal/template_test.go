@@ -1,4 +1,4 @@
-package samtemplate_test
+package awslocal_test
 
 import (
 	"encoding/json"
@@ -6,13 +6,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 )
 
-func read(t *testing.T) *samtemplate.Template {
+func read(t *testing.T) *awslocal.Template {
 	t.Helper()
-	template, err := samtemplate.Read("../../../template.yaml")
+	template, err := awslocal.ReadTemplate("../../template.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,4 @@
-// Package exporter offers Lockstep's figures to Prometheus.
-package exporter
+package server
 
 import (
 	"net/http"
@@ -14,11 +13,12 @@ import (
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 )
 
-// buckets reach from a read of SQLite to a delivery's longest timeout, in seconds.
-var buckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+// durationBuckets reach from a read of SQLite to a delivery's longest timeout, in seconds.
+var durationBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
 
-// Exporter is a metrics.Recorder. No label takes its value from a caller's text.
-type Exporter struct {
+// exporter is a metrics.Recorder for Prometheus. No label takes its value
+// from a caller's text.
+type exporter struct {
 	registry          *prometheus.Registry
 	requests          *prometheus.CounterVec
 	latency, stages   *prometheus.HistogramVec
@@ -27,27 +27,27 @@ type Exporter struct {
 	lastSweep         prometheus.Gauge
 }
 
-// New returns an Exporter with nothing counted.
-func New() *Exporter {
+// newExporter returns an exporter with nothing counted.
+func newExporter() *exporter {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
-	return &Exporter{
+	return &exporter{
 		registry: registry,
 		requests: add.NewCounterVec(prometheus.CounterOpts{
 			Name: "lockstep_requests_total", Help: "Answered calls. The outcome is ok or a problem's code.",
 		}, []string{"route", "outcome"}),
 		latency: add.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "lockstep_request_duration_seconds", Help: "Time to answer a call.", Buckets: buckets,
+			Name: "lockstep_request_duration_seconds", Help: "Time to answer a call.", Buckets: durationBuckets,
 		}, []string{"route"}),
 		stages: add.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "lockstep_stage_duration_seconds", Help: "Time in each stage of a password sync.", Buckets: buckets,
+			Name: "lockstep_stage_duration_seconds", Help: "Time in each stage of a password sync.", Buckets: durationBuckets,
 		}, []string{"stage"}),
 		committed: add.NewCounter(prometheus.CounterOpts{
 			Name: "lockstep_tasks_committed_total", Help: "Sync tasks that this node committed.",
 		}),
 		failed: add.NewCounter(prometheus.CounterOpts{
-			Name: "lockstep_tasks_failed_total", Help: "Sync tasks that this node failed in a way that needs a person.",
+			Name: "lockstep_tasks_failed_total", Help: "Sync tasks that this node failed in a way that needs an operator.",
 		}),
 		// A vector is absent until it is set, so a node that has not counted does not claim zero.
 		openFailed: add.NewGaugeVec(prometheus.GaugeOpts{
@@ -59,33 +59,33 @@ func New() *Exporter {
 	}
 }
 
-// WatchLog reports the number of log lines that were lost. Call it at most once.
-func (e *Exporter) WatchLog(lost func() uint64) {
+// watchLog reports the number of log lines that were lost. Call it at most once.
+func (e *exporter) watchLog(lost func() uint64) {
 	promauto.With(e.registry).NewCounterFunc(prometheus.CounterOpts{
 		Name: "lockstep_log_lines_lost_total", Help: "Log lines that were dropped because standard error did not take them.",
 	}, func() float64 { return float64(lost()) })
 }
 
-// Handler serves GET /metrics.
-func (e *Exporter) Handler() http.Handler {
+// handler serves GET /metrics.
+func (e *exporter) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(e.registry, promhttp.HandlerOpts{}))
 	return mux
 }
 
 // Request implements metrics.Recorder.
-func (e *Exporter) Request(route, outcome string, took time.Duration) {
+func (e *exporter) Request(route, outcome string, took time.Duration) {
 	e.requests.WithLabelValues(route, outcome).Inc()
 	e.latency.WithLabelValues(route).Observe(took.Seconds())
 }
 
 // Stage implements metrics.Recorder.
-func (e *Exporter) Stage(stage metrics.Stage, took time.Duration) {
+func (e *exporter) Stage(stage metrics.Stage, took time.Duration) {
 	e.stages.WithLabelValues(string(stage)).Observe(took.Seconds())
 }
 
 // Settled implements metrics.Recorder.
-func (e *Exporter) Settled(task wire.Task) {
+func (e *exporter) Settled(task wire.Task) {
 	if task.Status == wire.Committed {
 		e.committed.Inc()
 	} else {
@@ -94,7 +94,7 @@ func (e *Exporter) Settled(task wire.Task) {
 }
 
 // OpenFailures implements metrics.Recorder.
-func (e *Exporter) OpenFailures(count int) {
+func (e *exporter) OpenFailures(count int) {
 	e.openFailed.WithLabelValues().Set(float64(count))
 	e.lastSweep.SetToCurrentTime()
 }

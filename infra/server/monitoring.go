@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/infra/server/alert"
-	"github.com/lockstep/lockstep/infra/server/exporter"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
@@ -31,12 +30,12 @@ func (n *Node) monitor(ctx context.Context, m Monitoring) (metrics.Recorder, err
 		if err != nil {
 			return nil, err
 		}
-		figures := exporter.New()
+		prom := newExporter()
 		if m.LostLogLines != nil {
-			figures.WatchLog(m.LostLogLines)
+			prom.watchLog(m.LostLogLines)
 		}
-		n.serve(port, figures.Handler())
-		n.MetricsURL, recorder = port.url()+"/metrics", figures
+		n.serve(port, prom.handler())
+		n.MetricsURL, recorder = port.url()+"/metrics", prom
 	}
 	if m.AlertURL == "" && m.AlertSecretFile == "" {
 		return recorder, nil

@@ -11,7 +11,10 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -19,8 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/shared/platform/awsconfig"
 )
 
@@ -55,7 +57,7 @@ type Stack struct {
 	// Outputs are the template's.
 	Outputs map[string]string
 	// Functions are the running functions, by the name of their folder.
-	Functions map[string]*emulator.Pool
+	Functions map[string]*awslocal.Pool
 
 	invocations *http.Server
 	deployed    chan struct{}
@@ -67,7 +69,7 @@ func Deploy(ctx context.Context, options Options) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{Functions: map[string]*emulator.Pool{}, deployed: make(chan struct{})}
+	s := &Stack{Functions: map[string]*awslocal.Pool{}, deployed: make(chan struct{})}
 	s.invocations = &http.Server{Handler: http.HandlerFunc(s.invoke)}
 	go func() { _ = s.invocations.Serve(listener) }()
 	err = s.deploy(ctx, options, "http://"+listener.Addr().String())
@@ -88,7 +90,7 @@ func (s *Stack) Close() {
 }
 
 func (s *Stack) deploy(ctx context.Context, options Options, invokeURL string) error {
-	template, err := samtemplate.Read(options.Template)
+	template, err := awslocal.ReadTemplate(options.Template)
 	if err != nil {
 		return err
 	}
@@ -160,4 +162,30 @@ func (s *Stack) invoke(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, _ = w.Write(payload) // A caller who has gone away needs no answer.
+}
+
+// newPool runs a function with the settings that it was deployed with. It
+// inherits nothing, so no real credential or endpoint can reach it.
+func newPool(options Options, name string, deployed functionConfiguration) *awslocal.Pool {
+	var env []string
+	for key, value := range deployed.Environment.Variables {
+		env = append(env, key+"="+value)
+	}
+	endpoint := options.MiniStack
+	if options.Endpoint != nil {
+		endpoint = options.Endpoint(name)
+	}
+	env = append(env,
+		"AWS_ENDPOINT_URL_DYNAMODB="+endpoint, "AWS_ENDPOINT_URL_SQS="+endpoint, "AWS_ENDPOINT_URL_SECRETS_MANAGER="+endpoint,
+		"AWS_REGION="+region, "AWS_ACCESS_KEY_ID="+dummyCredential, "AWS_SECRET_ACCESS_KEY="+dummyCredential,
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null",
+		"LOCKSTEP_ALLOW_LOCAL_TARGETS="+strconv.FormatBool(options.AllowLocalTargets),
+	)
+	return awslocal.NewPool(awslocal.PoolConfig{
+		Emulator:  options.Emulator,
+		Bootstrap: filepath.Join(options.Functions, name, "bootstrap"),
+		Env:       env,
+		Timeout:   time.Duration(deployed.Timeout) * time.Second,
+		Log:       func(line string) { options.Log(name, line) },
+	})
 }

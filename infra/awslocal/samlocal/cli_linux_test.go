@@ -14,7 +14,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 )
 
 // journalVariable names the file in which the stand-in for SAM notes what happens to it.
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	case journal == "":
 		m.Run()
 	case len(os.Args) == 1:
-		ctx, stop := emulator.UntilSignal()
+		ctx, stop := awslocal.UntilSignal()
 		defer stop()
 		_ = Command(ctx, os.Args[0], "start-api", "3000", "template.yaml").Run()
 	default:

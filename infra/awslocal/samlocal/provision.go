@@ -18,7 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/shared/platform/awsconfig"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 )
@@ -57,7 +57,7 @@ func Connect(dynamoDBURL, miniStackURL string) Servers {
 
 // Provision creates what the variables name, as the template defines it, and
 // returns the URL of the worker's queue. It keeps what an earlier run created.
-func (s Servers) Provision(ctx context.Context, template *samtemplate.Template, variables Variables) (string, error) {
+func (s Servers) Provision(ctx context.Context, template *awslocal.Template, variables Variables) (string, error) {
 	if err := s.createTable(ctx, template, variables["LOCKSTEP_TABLE"]); err != nil {
 		return "", fmt.Errorf("create the table: %w", err)
 	}
@@ -78,7 +78,7 @@ func (s Servers) Provision(ctx context.Context, template *samtemplate.Template, 
 	return urls[0], template.ConfigureQueues(ctx, s.SQS, urls[0], urls[1])
 }
 
-func (s Servers) createTable(ctx context.Context, template *samtemplate.Template, name string) error {
+func (s Servers) createTable(ctx context.Context, template *awslocal.Template, name string) error {
 	definition, err := template.Table(name)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	samples "github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 )
 
 const (
@@ -30,13 +30,13 @@ type Lambda string
 
 func (l Lambda) function(id string) Invoke {
 	return func(ctx context.Context, event []byte) ([]byte, error) {
-		return emulator.Post(ctx, string(l)+"/2015-03-31/functions/"+id+"/invocations", event)
+		return awslocal.Post(ctx, string(l)+"/2015-03-31/functions/"+id+"/invocations", event)
 	}
 }
 
 // Activate starts the admin function, which gives a new table its first key.
 func (l Lambda) Activate(ctx context.Context) error {
-	return emulator.Activate(ctx, l.function("AdminFunction"))
+	return awslocal.Activate(ctx, l.function("AdminFunction"))
 }
 
 // Trigger runs the sweeper each minute, and the worker for each batch on the

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 )
 
@@ -73,7 +73,7 @@ func TestAWakeUpHasNoEffect(t *testing.T) {
 		t.Errorf("the wake-ups wrote %d records to a new table", count)
 	}
 
-	require.NoError(t, emulator.Activate(ctx, s.Functions["admin"].Invoke))
+	require.NoError(t, awslocal.Activate(ctx, s.Functions["admin"].Invoke))
 	if records() == 0 {
 		t.Error("after a wake-up, the first request did not activate the stack")
 	}

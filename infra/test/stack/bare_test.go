@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
 	"github.com/lockstep/lockstep/infra/awslocal/samlocal"
 	"github.com/lockstep/lockstep/infra/test/testenv"
@@ -27,7 +27,7 @@ type bareStack struct {
 }
 
 func newBareStack(t *testing.T) *bareStack {
-	d := &deployment{Stack: &lambdalocal.Stack{Functions: map[string]*emulator.Pool{}}, aws: testenv.StartAWS(t), logs: map[string][]string{}}
+	d := &deployment{Stack: &lambdalocal.Stack{Functions: map[string]*awslocal.Pool{}}, aws: testenv.StartAWS(t), logs: map[string][]string{}}
 	s := &bareStack{deployment: d, t: t, servers: samlocal.Connect(d.aws.Endpoint, d.aws.Endpoint), variables: envFile(t)}
 	var err error
 	s.queue, err = s.servers.Provision(t.Context(), readTemplate(t), s.variables)
@@ -36,12 +36,12 @@ func newBareStack(t *testing.T) *bareStack {
 }
 
 // start returns a new pool for a function, with further variables.
-func (s *bareStack) start(name string, extra ...string) *emulator.Pool {
+func (s *bareStack) start(name string, extra ...string) *awslocal.Pool {
 	var env []string
 	for key, value := range s.variables {
 		env = append(env, key+"="+value)
 	}
-	pool := emulator.NewPool(emulator.Function{
+	pool := awslocal.NewPool(awslocal.PoolConfig{
 		Emulator: testenv.Program(s.t, "aws-lambda-rie"), Bootstrap: filepath.Join(builtFunctions(s.t), name, "bootstrap"),
 		Env:     slices.Concat(env, s.aws.Env(), []string{"AWS_ENDPOINT_URL_SECRETS_MANAGER=" + s.aws.Endpoint}, extra),
 		Timeout: time.Minute, Log: func(line string) { s.log(name, line) },

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/client"
 )
@@ -91,9 +91,9 @@ func builtFunctions(t testing.TB) string {
 	})
 }
 
-func readTemplate(t *testing.T) *samtemplate.Template {
+func readTemplate(t *testing.T) *awslocal.Template {
 	t.Helper()
-	template, err := samtemplate.Read(inRepository(t, "template.yaml"))
+	template, err := awslocal.ReadTemplate(inRepository(t, "template.yaml"))
 	require.NoError(t, err)
 	return template
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	_ "github.com/lockstep/lockstep/infra/server"
 	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -49,13 +49,13 @@ func matches(pattern, key string) bool {
 
 // byLambda are the actions that Lambda takes with a function's role, and not the
 // function's code: writing its log, and polling the worker's queue.
-func byLambda(function samtemplate.Function, action string) bool {
+func byLambda(function awslocal.Function, action string) bool {
 	return slices.Contains([]string{"logs:CreateLogStream", "logs:PutLogEvents"}, action) ||
 		function.Name == "sync-worker" && slices.Contains([]string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}, action)
 }
 
 // statementsOf returns all that a role may do outside a VPC.
-func statementsOf(t *testing.T, template *samtemplate.Template, role string) []statement {
+func statementsOf(t *testing.T, template *awslocal.Template, role string) []statement {
 	var definition struct {
 		ManagedPolicyArns []list
 		Policies          []policy

@@ -19,10 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
 	"github.com/lockstep/lockstep/infra/awslocal/samlocal"
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -101,7 +100,7 @@ func TestTheComposeFileServesEveryEndpoint(t *testing.T) {
 func TestTheLocalTemplateRunsThePrebuiltFunctions(t *testing.T) {
 	file, err := samlocal.WriteTemplate(readTemplate(t), t.TempDir())
 	require.NoError(t, err)
-	local, err := samtemplate.Read(file)
+	local, err := awslocal.ReadTemplate(file)
 	require.NoError(t, err)
 	for _, function := range readTemplate(t).Functions {
 		var folder string
@@ -118,7 +117,7 @@ func TestTheLocalTemplateRunsThePrebuiltFunctions(t *testing.T) {
 }
 
 // startLambda stands in for `sam local start-lambda`, and counts the sweeps that succeed.
-func startLambda(t *testing.T, functions map[string]*emulator.Pool, sweeps *atomic.Int32) samlocal.Lambda {
+func startLambda(t *testing.T, functions map[string]*awslocal.Pool, sweeps *atomic.Int32) samlocal.Lambda {
 	routes := http.NewServeMux()
 	for _, function := range readTemplate(t).Functions {
 		routes.HandleFunc("POST /2015-03-31/functions/"+function.ID+"/invocations", func(w http.ResponseWriter, r *http.Request) {
@@ -149,7 +148,7 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 	queue, err := servers.Provision(ctx, readTemplate(t), variables) // A second run finds it all there.
 	require.NoError(t, err)
 
-	functions := map[string]*emulator.Pool{"admin": start("admin"), "password": start("password")}
+	functions := map[string]*awslocal.Pool{"admin": start("admin"), "password": start("password")}
 	r := &replay{t: t, deployment: &deployment{Stack: &lambdalocal.Stack{Functions: functions}}}
 	var sweeps atomic.Int32
 	lambda := startLambda(t, functions, &sweeps)
@@ -207,7 +206,7 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 	}))
 	functions["token-refresh"] = start("token-refresh")
 	r.call("token-refresh/refresh", http.StatusServiceUnavailable)
-	if err := emulator.Activate(ctx, start("admin").Invoke); err == nil || !strings.Contains(err.Error(), "503") {
+	if err := awslocal.Activate(ctx, start("admin").Invoke); err == nil || !strings.Contains(err.Error(), "503") {
 		t.Errorf("an admin function that could not start was activated with the error %v", err)
 	}
 	require.NoError(t, secret.Edit(ctx, func([]byte) ([]byte, error) { return right, nil }))

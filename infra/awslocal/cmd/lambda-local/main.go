@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/infra/awslocal/lambdalocal"
 )
 
@@ -40,7 +40,7 @@ func main() {
 		return nil
 	})
 	flag.Parse()
-	ctx, stop := emulator.UntilSignal()
+	ctx, stop := awslocal.UntilSignal()
 	err := run(ctx)
 	stop()
 	if err != nil {
@@ -75,7 +75,7 @@ func run(ctx context.Context) error {
 	go func() { _ = http.Serve(listener, stack.API) }()
 
 	url := "http://" + listener.Addr().String()
-	if err := emulator.Activate(ctx, stack.Functions["admin"].Invoke); err != nil {
+	if err := awslocal.Activate(ctx, stack.Functions["admin"].Invoke); err != nil {
 		return err
 	}
 	fmt.Printf("The stack is ready. Its data lasts until you press Ctrl-C.\n\n"+
@@ -105,7 +105,7 @@ func startMiniStack(ctx context.Context) (stop func(), exited <-chan struct{}, e
 		"SFTP_ENABLED=0", "IOT_MTLS_ENABLED=0", "AWS_EC2_METADATA_DISABLED=true", "LOG_LEVEL=ERROR",
 	}
 	cmd.Stderr = os.Stderr
-	emulator.Supervise(cmd)
+	awslocal.Supervise(cmd)
 	if err := cmd.Start(); err != nil {
 		cancel()
 		return nil, nil, err
@@ -119,7 +119,7 @@ func startMiniStack(ctx context.Context) (stop func(), exited <-chan struct{}, e
 		cancel()
 		<-done
 	}
-	if err := emulator.AwaitListener(ctx, loopback(*awsPort), done); err != nil {
+	if err := awslocal.AwaitListener(ctx, loopback(*awsPort), done); err != nil {
 		stop()
 		return nil, nil, err
 	}

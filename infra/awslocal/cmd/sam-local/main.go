@@ -12,9 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/infra/awslocal/emulator"
+	"github.com/lockstep/lockstep/infra/awslocal"
 	"github.com/lockstep/lockstep/infra/awslocal/samlocal"
-	"github.com/lockstep/lockstep/infra/awslocal/samtemplate"
 )
 
 const (
@@ -27,7 +26,7 @@ var sam = flag.String("sam", "sam", "path of the SAM CLI")
 
 func main() {
 	flag.Parse()
-	ctx, stop := emulator.UntilSignal()
+	ctx, stop := awslocal.UntilSignal()
 	err := run(ctx)
 	interrupted := ctx.Err() != nil
 	stop()
@@ -38,7 +37,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	template, err := samtemplate.Read("template.yaml")
+	template, err := awslocal.ReadTemplate("template.yaml")
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func run(ctx context.Context) error {
 	group.Go(func() error { return serve(ctx, "start-api", apiPort, file) })
 	group.Go(func() error { return serve(ctx, "start-lambda", lambdaPort, file) })
 	group.Go(func() error {
-		if err := emulator.AwaitListener(ctx, "127.0.0.1:"+lambdaPort, nil); err != nil {
+		if err := awslocal.AwaitListener(ctx, "127.0.0.1:"+lambdaPort, nil); err != nil {
 			return err
 		}
 		lambda := samlocal.Lambda("http://127.0.0.1:" + lambdaPort)

@@ -1,4 +1,4 @@
-package samtemplate
+package awslocal
 
 import (
 	"context"
