@@ -84,8 +84,8 @@ func (e *exporter) Stage(stage metrics.Stage, took time.Duration) {
 	e.stages.WithLabelValues(string(stage)).Observe(took.Seconds())
 }
 
-// Settled implements metrics.Recorder.
-func (e *exporter) Settled(task wire.Task) {
+// TaskFinished implements metrics.Recorder.
+func (e *exporter) TaskFinished(task wire.Task) {
 	if task.Status == wire.Committed {
 		e.committed.Inc()
 	} else {

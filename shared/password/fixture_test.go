@@ -140,7 +140,7 @@ type alarms struct {
 
 func (a *alarms) OpenFailures(count int) { a.open.Store(int64(count)) }
 
-func (a *alarms) Settled(task wire.Task) {
+func (a *alarms) TaskFinished(task wire.Task) {
 	if task.Status == wire.Failed {
 		a.raised.Add(1)
 	}

@@ -44,7 +44,7 @@ func (m *embeddedMetrics) Stage(stage metrics.Stage, took time.Duration) {
 	m.write(line{Stage: stage, StageDuration: milliseconds(took)}, stageDuration)
 }
 
-func (m *embeddedMetrics) Settled(task wire.Task) {
+func (m *embeddedMetrics) TaskFinished(task wire.Task) {
 	if task.Status == wire.Committed {
 		m.write(line{TasksCommitted: 1}, tasksCommitted)
 	} else {

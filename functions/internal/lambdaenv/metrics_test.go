@@ -19,8 +19,8 @@ func TestEachFigureIsOneLineOfTheEmbeddedMetricFormat(t *testing.T) {
 		var recorder metrics.Recorder = newEmbeddedMetrics(&out, "prod")
 		recorder.Request("POST /v1/tokens/verify", "mismatch", 1500*time.Microsecond)
 		recorder.Stage(metrics.Transfer, 0)
-		recorder.Settled(wire.Task{Status: wire.Committed, UserID: "alice"})
-		recorder.Settled(wire.Task{Status: wire.Failed, UserID: "alice"})
+		recorder.TaskFinished(wire.Task{Status: wire.Committed, UserID: "alice"})
+		recorder.TaskFinished(wire.Task{Status: wire.Failed, UserID: "alice"})
 		recorder.OpenFailures(0)
 
 		metric := func(name, unit, dimensions string) string {

@@ -92,13 +92,13 @@ func (f directFlags) rotate(ctx context.Context, need needs, work func(rotation.
 			return err
 		}
 	}
-	return work(rotation.Rotator{DB: db, Scanner: backend, Keeper: keeper, Settle: f.settle})
+	return work(rotation.Rotator{DB: db, Scanner: backend, Keeper: keeper, AwaitGate: f.settle})
 }
 
 // backUp is rotate for the work of package backup.
 func (f directFlags) backUp(ctx context.Context, need needs, work func(backup.Deployment) error) error {
 	return f.rotate(ctx, need, func(r rotation.Rotator) error {
-		return work(backup.Deployment{DB: r.DB, Scanner: r.Scanner, Settle: r.Settle})
+		return work(backup.Deployment{DB: r.DB, Scanner: r.Scanner, AwaitGate: r.AwaitGate})
 	})
 }
 

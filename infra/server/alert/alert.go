@@ -57,9 +57,9 @@ func Start(recorder metrics.Recorder, send Send, log *slog.Logger) *Notifier {
 	return n
 }
 
-// Settled implements metrics.Recorder.
-func (n *Notifier) Settled(task wire.Task) {
-	n.Recorder.Settled(task)
+// TaskFinished implements metrics.Recorder.
+func (n *Notifier) TaskFinished(task wire.Task) {
+	n.Recorder.TaskFinished(task)
 	if task.Status != wire.Failed {
 		return
 	}

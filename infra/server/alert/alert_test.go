@@ -67,13 +67,13 @@ func TestTheFirstFailureIsSentAtOnceAndAStormIsGrouped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p pager
 		n := p.start()
-		n.Settled(wire.Task{Status: wire.Committed})
+		n.TaskFinished(wire.Task{Status: wire.Committed})
 		p.wantFailures(t)
-		n.Settled(failure)
+		n.TaskFinished(failure)
 		p.wantFailures(t, 1)
 
 		for range 5000 {
-			n.Settled(failure)
+			n.TaskFinished(failure)
 		}
 		p.wantFailures(t, 1)
 		time.Sleep(time.Hour)
@@ -93,10 +93,10 @@ func TestAnAlertIsRepeatedUnderItsID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := pager{refusals: 2}
 		n := p.start()
-		n.Settled(failure)
+		n.TaskFinished(failure)
 		p.wantFailures(t, 1)
-		n.Settled(failure)
-		n.Settled(failure)
+		n.TaskFinished(failure)
+		n.TaskFinished(failure)
 		time.Sleep(time.Hour)
 		n.Close()
 		p.wantFailures(t, 1, 1, 1, 2)
@@ -110,7 +110,7 @@ func TestAnAlertThatCannotBeDeliveredIsLogged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := pager{refusals: 1000}
 		n := p.start()
-		n.Settled(failure)
+		n.TaskFinished(failure)
 		time.Sleep(time.Hour)
 		n.Close()
 		p.wantFailures(t, slices.Repeat([]int{1}, attempts)...)
@@ -124,10 +124,10 @@ func TestClosingTriesWhatIsLeftOnceWithoutWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, began := pager{refusals: 1000}, time.Now()
 		n := p.start()
-		n.Settled(failure)
+		n.TaskFinished(failure)
 		p.wantFailures(t, 1)
-		n.Settled(failure)
-		n.Settled(failure)
+		n.TaskFinished(failure)
+		n.TaskFinished(failure)
 		n.Close()
 		p.wantFailures(t, 1, 1, 2)
 		if waited := time.Since(began); waited != 0 {

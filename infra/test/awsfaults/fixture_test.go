@@ -183,7 +183,7 @@ type alarms struct {
 
 func (a *alarms) OpenFailures(int) { a.counts.Add(1) }
 
-func (a *alarms) Settled(task wire.Task) {
+func (a *alarms) TaskFinished(task wire.Task) {
 	if task.Status == wire.Failed {
 		a.raised.Add(1)
 	}

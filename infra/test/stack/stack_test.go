@@ -206,8 +206,8 @@ func (d *deployment) functionsFollowRotation(t *testing.T) {
 	ring, err := keyring.Load(ctx, secret.Read)
 	require.NoError(t, err)
 	table := dynamo.New(d.aws.DynamoDB(), d.Outputs["TableName"])
-	rotator := rotation.Rotator{DB: &txn.DB{Store: table, Keyring: ring}, Scanner: table, Keeper: secret, Settle: func(context.Context) error {
-		time.Sleep(keyring.AgreementLasts) // No commit is under way, so this is the whole wait.
+	rotator := rotation.Rotator{DB: &txn.DB{Store: table, Keyring: ring}, Scanner: table, Keeper: secret, AwaitGate: func(context.Context) error {
+		time.Sleep(keyring.SealingKeyTTL) // No commit is under way, so this is the whole wait.
 		return nil
 	}}
 	added, err := rotator.Add(ctx)

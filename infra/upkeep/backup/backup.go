@@ -22,8 +22,8 @@ var (
 type Deployment struct {
 	DB      *txn.DB
 	Scanner store.Scanner
-	// Settle returns once every node obeys the gate, as txn.AwaitGate does.
-	Settle func(context.Context) error
+	// AwaitGate returns once every node obeys the gate, as txn.AwaitGate does.
+	AwaitGate func(context.Context) error
 }
 
 // Backup writes every record to out while the nodes go on serving. It refuses a
@@ -50,7 +50,7 @@ func (d Deployment) FinalBackup(ctx context.Context, out io.Writer) (Manifest, e
 	if err != nil {
 		return Manifest{}, err
 	}
-	if err := d.Settle(ctx); err != nil {
+	if err := d.AwaitGate(ctx); err != nil {
 		return Manifest{}, err
 	}
 	return d.write(ctx, out, Manifest{TakenAt: d.DB.Now(), KeyID: gate.KeyID, Final: true}, func() error {

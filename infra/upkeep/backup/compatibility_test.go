@@ -85,7 +85,7 @@ func folderWorld(t *testing.T, data string) *world {
 }
 
 func (w *world) rotator(data string) rotation.Rotator {
-	return rotation.Rotator{DB: w.DB, Scanner: w.Scanner, Keeper: server.Location{Data: data}.KeyringFile(), Settle: w.Settle}
+	return rotation.Rotator{DB: w.DB, Scanner: w.Scanner, Keeper: server.Location{Data: data}.KeyringFile(), AwaitGate: w.AwaitGate}
 }
 
 // kinds names the records by the parts of their keys that are not IDs or digests.

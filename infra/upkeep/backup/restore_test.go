@@ -216,7 +216,7 @@ func TestNothingIsSpentAfterAFinalBackup(t *testing.T) {
 		text := keyring.Generate()
 		shared, source := &memstore.Store{}, func(context.Context) ([]byte, error) { return text, nil }
 		w, operator := newWorld(t, shared, ok(keyring.Load(t.Context(), source))), newWorld(t, shared, ok(keyring.Load(t.Context(), source)))
-		operator.Settle = txn.AwaitGate
+		operator.AwaitGate = txn.AwaitGate
 		require.NoError(w, w.DB.CheckKeyring(t.Context()))
 		codes := make([]string, 60)
 		for i := range codes {
@@ -251,7 +251,7 @@ func TestNothingIsSpentAfterAFinalBackup(t *testing.T) {
 
 func TestAFinalBackupFailsIfTheStoreThaws(t *testing.T) {
 	w := startedWorld(t)
-	w.Settle = w.Unfreeze
+	w.AwaitGate = w.Unfreeze
 	_, err := w.FinalBackup(t.Context(), io.Discard)
 	w.refuses(err, "unfrozen")
 }

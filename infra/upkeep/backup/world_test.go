@@ -50,7 +50,7 @@ var start = time.Date(2026, 12, 1, 9, 0, 0, 0, time.UTC)
 func newWorld(t *testing.T, s backend, ring *keyring.Keyring) *world {
 	w := &world{T: t, now: start}
 	db := &txn.DB{Store: s, Keyring: ring, Clock: func() time.Time { return w.now }}
-	w.Deployment = backup.Deployment{DB: db, Scanner: s, Settle: func(context.Context) error { return nil }}
+	w.Deployment = backup.Deployment{DB: db, Scanner: s, AwaitGate: func(context.Context) error { return nil }}
 	w.tokens, w.devices = token.Service{DB: db}, authenticator.Service{DB: db}
 	w.passwords = fixture.Passwords(db, hash.New(), lostMessages{}, metrics.Discard{})
 	return w

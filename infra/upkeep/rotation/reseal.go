@@ -82,7 +82,7 @@ func (r Rotator) switchTo(ctx context.Context, grant lease.Grant, keyID string) 
 	if err := r.DB.SetGate(ctx, gate); err != nil {
 		return j, err
 	}
-	if err := r.Settle(ctx); err != nil {
+	if err := r.AwaitGate(ctx); err != nil {
 		return j, err
 	}
 	j.Switched = true

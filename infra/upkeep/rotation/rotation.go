@@ -38,8 +38,8 @@ type Rotator struct {
 	DB      *txn.DB
 	Scanner store.Scanner
 	Keeper  Keeper
-	// Settle returns once every node obeys the gate, as txn.AwaitGate does.
-	Settle func(context.Context) error
+	// AwaitGate returns once every node obeys the gate, as txn.AwaitGate does.
+	AwaitGate func(context.Context) error
 }
 
 // Key is one key of the keyring, or one that a record names and the keyring lacks.

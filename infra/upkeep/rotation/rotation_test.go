@@ -36,7 +36,7 @@ func onSite(t *testing.T, records int, test func(site)) {
 		backend := &memstore.Store{}
 		s := site{T: t, file: keyring.File(filepath.Join(t.TempDir(), "keyring.json"))}
 		require.NoError(s, os.WriteFile(string(s.file), keyring.Generate(), 0o600))
-		s.Rotator = rotation.Rotator{DB: s.node(backend), Scanner: backend, Keeper: s.file, Settle: txn.AwaitGate}
+		s.Rotator = rotation.Rotator{DB: s.node(backend), Scanner: backend, Keeper: s.file, AwaitGate: txn.AwaitGate}
 		for i := range records {
 			require.NoError(s, increment(t.Context(), s.DB, i))
 		}
@@ -175,7 +175,7 @@ func TestAWriteUnderTheOldKeyThatLandsLateIsResealed(t *testing.T) {
 
 func TestWithNoNodeToWaitForTheJobsOwnRecordsAreResealed(t *testing.T) {
 	onSite(t, 1, func(s site) {
-		s.Settle = func(context.Context) error { return nil }
+		s.AwaitGate = func(context.Context) error { return nil }
 		s.add()
 		s.reseal()
 		require.NoError(s, s.Retire(s.Context(), "k1"))

@@ -113,7 +113,7 @@ func (f *fence) recordObservation(tx *txn.Tx, held target.Stored) (*record.Recor
 	if err != nil {
 		return nil, err
 	}
-	if t == nil || !t.HeldBy(f.task.Claim, tx.Now()) {
+	if t == nil || !t.ClaimedBy(f.task.Claim, tx.Now()) {
 		return nil, errClaimEnded
 	}
 	user, err := record.Load(tx, t.UserID)

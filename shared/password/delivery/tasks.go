@@ -138,5 +138,5 @@ func (s *Service) report(ctx context.Context, t wire.Task) {
 	default:
 		return
 	}
-	s.Metrics.Settled(t)
+	s.Metrics.TaskFinished(t)
 }

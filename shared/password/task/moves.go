@@ -51,7 +51,7 @@ func (t *Task) Begin(now time.Time, worker string, claim int64, deadline time.Ti
 // task wait for a multiple of retryDelay, while it has retries left. A busy
 // target makes it wait too, and spends no retry.
 func (t *Task) Finish(now time.Time, claim int64, results map[string]Result, retryDelay time.Duration) error {
-	if !t.HeldBy(claim, now) {
+	if !t.ClaimedBy(claim, now) {
 		return fmt.Errorf("%w: claim %d has ended", ErrInvalidMove, claim)
 	}
 	retry := false

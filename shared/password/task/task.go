@@ -91,8 +91,8 @@ func (t *Task) Attribute(action Action) { t.Events[len(t.Events)-1].Action = act
 // NeedsOperator reports whether the task has failed and waits for an operator.
 func (t *Task) NeedsOperator() bool { return state{t.Status, t.Open} == failedOpen }
 
-// HeldBy reports whether claim is the task's current one, and has not run out.
-func (t *Task) HeldBy(claim int64, now time.Time) bool {
+// ClaimedBy reports whether claim is the task's current one, and has not run out.
+func (t *Task) ClaimedBy(claim int64, now time.Time) bool {
 	return t.Status == wire.InFlight && t.Claim == claim && !overdue(t, now)
 }
 

@@ -31,9 +31,9 @@ type Recorder interface {
 	Request(route, outcome string, took time.Duration)
 	// Stage reports how long a stage of a sync took.
 	Stage(stage Stage, took time.Duration)
-	// Settled reports a task that has just become COMMITTED, or FAILED in a way
+	// TaskFinished reports a task that has just become COMMITTED, or FAILED in a way
 	// that needs a person.
-	Settled(task wire.Task)
+	TaskFinished(task wire.Task)
 	// OpenFailures reports, after each sweep, how many FAILED tasks are open.
 	OpenFailures(count int)
 }
@@ -47,8 +47,8 @@ func (Discard) Request(string, string, time.Duration) {}
 // Stage implements Recorder.
 func (Discard) Stage(Stage, time.Duration) {}
 
-// Settled implements Recorder.
-func (Discard) Settled(wire.Task) {}
+// TaskFinished implements Recorder.
+func (Discard) TaskFinished(wire.Task) {}
 
 // OpenFailures implements Recorder.
 func (Discard) OpenFailures(int) {}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// AgreementLasts is how long a node seals under a key before it asks the store again.
-	AgreementLasts = 5 * time.Second
+	// SealingKeyTTL is how long a node seals under a key before it asks the store again.
+	SealingKeyTTL = 5 * time.Second
 
 	// maxAge is how long a retired key can go on opening records on a node.
 	maxAge = 5 * time.Minute
@@ -63,15 +63,15 @@ func Load(ctx context.Context, source Source) (*Keyring, error) {
 	return ring, nil
 }
 
-// Agree makes Seal use the key that ask names; "" stands for a store that has
-// none yet. It asks only if the last answer is older than AgreementLasts, and
+// RefreshSealingKey makes Seal use the key that ask names; "" stands for a store that has
+// none yet. It asks only if the last answer is older than SealingKeyTTL, and
 // never for a keyring that came from Parse, which cannot learn of new keys.
-func (k *Keyring) Agree(ctx context.Context, ask func(context.Context) (string, error)) error {
+func (k *Keyring) RefreshSealingKey(ctx context.Context, ask func(context.Context) (string, error)) error {
 	f := k.follower
 	if f == nil {
 		return nil
 	}
-	if last := f.agreed.Load(); last != nil && within(last.askedAt, AgreementLasts) {
+	if last := f.agreed.Load(); last != nil && within(last.askedAt, SealingKeyTTL) {
 		return nil
 	}
 	askedAt := time.Now()
@@ -87,8 +87,8 @@ func (k *Keyring) Agree(ctx context.Context, ask func(context.Context) (string, 
 	return nil
 }
 
-// AskAgain ends the last agreement early, for a caller who has just changed the answer.
-func (k *Keyring) AskAgain() {
+// ExpireSealingKey ends the last agreement early, for a caller who has just changed the answer.
+func (k *Keyring) ExpireSealingKey() {
 	if k.follower == nil {
 		return
 	}

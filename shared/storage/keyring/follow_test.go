@@ -84,7 +84,7 @@ func TestABurstUnderANewKeyCostsOneRead(t *testing.T) {
 func TestTheStoreChoosesTheSealingKey(t *testing.T) {
 	following(t, func(t *testing.T, v *vault, node *keyring.Keyring) {
 		sealsUnder := func(storeSays string) string {
-			if err := node.Agree(t.Context(), func(context.Context) (string, error) { return storeSays, nil }); err != nil {
+			if err := node.RefreshSealingKey(t.Context(), func(context.Context) (string, error) { return storeSays, nil }); err != nil {
 				t.Fatal(err)
 			}
 			id, _ := keyring.KeyID(sealWith(t, node))
@@ -95,7 +95,7 @@ func TestTheStoreChoosesTheSealingKey(t *testing.T) {
 		if id := sealsUnder("k1"); id != "k1" {
 			t.Errorf("sealed under %s, which was only added", id)
 		}
-		time.Sleep(keyring.AgreementLasts)
+		time.Sleep(keyring.SealingKeyTTL)
 		if id := sealsUnder(added); id != added {
 			t.Errorf("sealed under %s after the store switched to %s", id, added)
 		}

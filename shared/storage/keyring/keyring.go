@@ -6,7 +6,7 @@
 //
 // Nodes that share a store rotate without a restart, by two rules. A node reads
 // its keyring again when it meets a key that it lacks (Load). And the store, not
-// a node's copy of the keyring, says which key to seal under (Agree). So adding a
+// a node's copy of the keyring, says which key to seal under (RefreshSealingKey). So adding a
 // key changes nothing until one write to the store switches every node to it, and
 // a node whose copy is out of date refuses to write instead of using an old key.
 package keyring
@@ -80,7 +80,7 @@ func (k *Keyring) Current() string { return k.keys.Load().current }
 // IDs lists the keys, sorted.
 func (k *Keyring) IDs() []string { return slices.Sorted(maps.Keys(k.keys.Load().byID)) }
 
-// Seal encrypts plain under the key that Agree last heard of, or else under the
+// Seal encrypts plain under the key that RefreshSealingKey last heard of, or else under the
 // current key. It opens only with the same binding.
 func (k *Keyring) Seal(plain, binding []byte) ([]byte, error) {
 	if k.follower != nil {

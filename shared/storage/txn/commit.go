@@ -19,7 +19,7 @@ func (tx *Tx) commit() error {
 	if len(tx.changes) == 0 {
 		return nil
 	}
-	if err := tx.db.Keyring.Agree(tx.ctx, tx.db.sealingKey); err != nil {
+	if err := tx.db.Keyring.RefreshSealingKey(tx.ctx, tx.db.sealingKey); err != nil {
 		return err
 	}
 	writes := make([]store.Write, len(tx.changes))

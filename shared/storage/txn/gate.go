@@ -15,7 +15,7 @@ import (
 
 // GateDelay is the time after SetGate by which every node obeys it: each has
 // asked again, and each commit that began before has ended.
-const GateDelay = keyring.AgreementLasts + runTimeout
+const GateDelay = keyring.SealingKeyTTL + runTimeout
 
 // AwaitGate lets GateDelay pass.
 func AwaitGate(ctx context.Context) error {
@@ -96,7 +96,7 @@ func (db *DB) SetGate(ctx context.Context, gate Gate, remove ...store.Record) er
 	for _, record := range remove {
 		writes = append(writes, store.Write{Record: store.Record{Key: record.Key}, Expect: record.Revision, Delete: true})
 	}
-	defer db.Keyring.AskAgain()
+	defer db.Keyring.ExpireSealingKey()
 	if err := db.Store.Commit(ctx, writes...); err != nil {
 		return fmt.Errorf("write the key check: %w", err)
 	}
@@ -106,7 +106,7 @@ func (db *DB) SetGate(ctx context.Context, gate Gate, remove ...store.Record) er
 // GateKey is where the key check is stored.
 func GateKey() store.Key { return keyCheck }
 
-// sealingKey is the question that keyring.Agree asks.
+// sealingKey is the question that keyring.RefreshSealingKey asks.
 func (db *DB) sealingKey(ctx context.Context) (string, error) {
 	gate, err := db.Gate(ctx)
 	if err != nil {
