@@ -2,7 +2,6 @@ package bulkimport
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"iter"
@@ -10,16 +9,11 @@ import (
 	"strings"
 )
 
-// maxRowLines bounds the search for the end of a quoted cell.
-const maxRowLines = 100
-
-var errQuote = errors.New("a quotation mark is not closed, or is in the middle of a cell")
-
 // table is a CSV file whose header has been found.
 type table struct {
-	lines     *lines
-	separator rune
-	header    []string
+	lines  *lines
+	rows   rowReader
+	header []string
 	// columns are the positions of the known columns, by their names in the API.
 	columns map[string][]int
 	// marks are the positions of those that may close an account, and unused of the rest.
@@ -35,10 +29,11 @@ type record map[string]string
 // findTable looks for the header, below any titles, and takes the separator from
 // it. It consumes no line, and returns nil if there is no header.
 func findTable(l *lines, s schema) *table {
+	t := &table{lines: l, rows: newRowReader(l)}
 	for at := range searchLines {
 		for _, separator := range ",;\t|" {
-			t := &table{lines: l, separator: separator}
-			cells, span, err := t.parse(at)
+			t.rows.csv.Comma = separator
+			cells, span, err := t.rows.peek(at)
 			if t.columns = s.locate(cells); err == nil && t.columns != nil {
 				t.header, t.headerLines = cells, at+span
 				t.noteTitles(at)
@@ -87,56 +82,11 @@ func (t *table) open(checker statusChecker) error {
 	return nil
 }
 
-// parse reads the row that starts some lines ahead, and says how many it spans. A
-// row whose quotes are broken spans one, so that it takes no good row with it.
-func (t *table) parse(ahead int) (cells []string, span int, err error) {
-	var text strings.Builder
-	for span = 1; span <= maxRowLines && text.Len() <= maxLineBytes; span++ {
-		line, ok := t.lines.peek(ahead + span - 1)
-		if line.cut && span == 1 {
-			return nil, 1, errLongLine
-		}
-		if !ok || line.cut {
-			break
-		}
-		text.WriteString(line.text)
-		if strings.Count(text.String(), `"`)%2 == 0 || span == 1 {
-			if cells, err = t.split(text.String()); err == nil {
-				return cells, span, nil
-			}
-		}
-		if strings.Count(text.String(), `"`)%2 == 0 {
-			break
-		}
-		text.WriteByte('\n')
-	}
-	return nil, 1, errQuote
-}
-
-func (t *table) split(text string) ([]string, error) {
-	if trim(text) == "" {
-		return nil, nil
-	}
-	reader := csv.NewReader(strings.NewReader(strings.TrimRight(text, " \x1a")))
-	reader.Comma, reader.TrimLeadingSpace = t.separator, t.separator != '\t'
-	cells, err := reader.Read()
-	if errors.Is(err, csv.ErrBareQuote) {
-		// Quotes in the middle of a bare cell are plain text, if the row is whole.
-		reader = csv.NewReader(strings.NewReader(text))
-		reader.Comma, reader.LazyQuotes = t.separator, true
-		cells, err = reader.Read()
-	}
-	for i, cell := range cells {
-		cells[i] = trim(textFormula.ReplaceAllString(cell, "$1"))
-	}
-	return cells, err
-}
-
 // records yields each row below the header that is not empty or the header again.
 func (t *table) records(s schema, checker statusChecker) iter.Seq[Row[record]] {
 	return func(yield func(Row[record]) bool) {
 		for first, ok := t.lines.peek(0); ok; first, ok = t.lines.peek(0) {
-			cells, span, err := t.parse(0)
+			cells, span, err := t.rows.peek(0)
 			t.lines.skip(span)
 			if err == nil && (strings.Join(cells, "") == "" || slices.Equal(cells, t.header)) {
 				continue
@@ -160,7 +110,7 @@ func (t *table) records(s schema, checker statusChecker) iter.Seq[Row[record]] {
 
 func (t *table) record(s schema, cells []string) (record, error) {
 	if len(cells) > len(t.header) && strings.Join(cells[len(t.header):], "") != "" {
-		return nil, fmt.Errorf("the row has %d cells and the header %d; a cell that holds %q needs quotation marks", len(cells), len(t.header), t.separator)
+		return nil, fmt.Errorf("the row has %d cells and the header %d; a cell that holds %q needs quotation marks", len(cells), len(t.header), t.rows.csv.Comma)
 	}
 	if s.locate(cells) != nil {
 		return nil, errors.New("this is a second header, with other columns; import each part as a file of its own")

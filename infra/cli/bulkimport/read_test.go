@@ -173,6 +173,19 @@ k,HASH`), users("a", "c", "h", "k"),
 		"11: line 2 has the same user", "12: the line is over 64 KiB", "14: userId runs over 2 lines", "16: this is a second header")
 }
 
+func TestABareQuoteAfterACellOfTwoLinesHidesNoRow(t *testing.T) {
+	want(t, ReadPasswords, withHash("userId,hash,note,disk\na,HASH,\"one\ntwo\",5\"\nb,HASH,,\nc,HASH,,3\"\n"), users("a", "b", "c"))
+}
+
+func TestAQuotedCellIsBounded(t *testing.T) {
+	row := func(note string) string { return withHash("userId,hash,note\na,HASH,\"" + note + "\"\nb,HASH,\n") }
+	want(t, ReadPasswords, row(strings.Repeat("\n", maxRowLines-1)), users("a", "b"))
+	want(t, ReadPasswords, row(strings.Repeat("\n", maxRowLines)), users("b"), "2: a quotation mark", "102: a quotation mark")
+	half := strings.Repeat("x", maxLineBytes/2) + "\n"
+	want(t, ReadPasswords, row(half), users("a", "b"))
+	want(t, ReadPasswords, row(half+half), users("b"), "2: a quotation mark", "3: userId must", "4: a quotation mark")
+}
+
 func TestASpreadsheetsErrorValueIsABadRow(t *testing.T) {
 	good, bad := readAll(t, ReadPasswords, sample(t, "excel-error-ids.csv"), Options{Format: Auto})
 	if len(good) != 3 || len(bad) != 1 || !strings.HasPrefix(bad[0], "2: userId is #N/A, a spreadsheet's error value") {
