@@ -29,7 +29,8 @@ var authenticatorSchema = schema{
 		codeOption("period", `(time)?(period|interval|step|stepsize)(s|secs?|(in)?seconds)?`),
 		codeOption("counter", `(event)?counter|movingfactor`),
 	},
-	checkUnused: checkUnusedCell,
+	isCredential: regexp.MustCompile(`^(otpauth://.*|[A-Z2-7]{16,}=*|[a-z2-7]{16,}=*|(0x)?[[:xdigit:]]{20,})$`).MatchString,
+	checkUnused:  checkUnusedCell,
 }
 
 // codeOption is a column that decides the codes, under the names that products give it.

@@ -19,8 +19,8 @@ type table struct {
 	// marks are the positions of those that may close an account, and unused of the rest.
 	marks, unused []int
 	notes         []string
-	// headerLines is the number of lines up to the end of the header.
-	headerLines int
+	// titleLines and headerLines count the lines up to the header's start and end.
+	titleLines, headerLines int
 }
 
 // record is a row's cells, by their columns' names in the API.
@@ -35,7 +35,7 @@ func findTable(l *lines, s schema) *table {
 			t.rows.csv.Comma = separator
 			cells, span, err := t.rows.peek(at)
 			if t.columns = s.locate(cells); err == nil && t.columns != nil {
-				t.header, t.headerLines = cells, at+span
+				t.header, t.titleLines, t.headerLines = cells, at, at+span
 				t.noteTitles(at)
 				return t
 			}
@@ -87,6 +87,7 @@ func (t *table) records(s schema, checker statusChecker) iter.Seq[Row[record]] {
 	return func(yield func(Row[record]) bool) {
 		for first, ok := t.lines.peek(0); ok; first, ok = t.lines.peek(0) {
 			cells, span, err := t.rows.peek(0)
+			joined := span > 1 && t.credentialLines(s, span) > 1
 			t.lines.skip(span)
 			if err == nil && (strings.Join(cells, "") == "" || slices.Equal(cells, t.header)) {
 				continue
@@ -94,6 +95,9 @@ func (t *table) records(s schema, checker statusChecker) iter.Seq[Row[record]] {
 			row := Row[record]{Line: first.number, Err: err}
 			if err == nil {
 				row.Request, row.Err = t.record(s, cells)
+			}
+			if row.Err == nil && joined {
+				row.Err = fmt.Errorf("lines %d to %d look like several rows in one; look for a stray quotation mark", row.Line, row.Line+span-1)
 			}
 			if row.Err == nil {
 				row.caveats, row.Err = checker.check(t.cellsAt(t.marks, cells))
@@ -106,6 +110,24 @@ func (t *table) records(s schema, checker statusChecker) iter.Seq[Row[record]] {
 			}
 		}
 	}
+}
+
+// credentialLines counts how many of the next lines, each taken alone, have a hash or
+// secret in its column. Two stray quotes make valid CSV of the rows between them, and
+// only this tells those rows from a note of several lines.
+func (t *table) credentialLines(s schema, span int) (count int) {
+	var positions []int
+	for _, c := range s.needsOne {
+		positions = append(positions, t.columns[c.name]...)
+	}
+	for i := range span {
+		line, _ := t.lines.peek(i)
+		cells := t.cellsAt(positions, strings.Split(line.text, string(t.rows.csv.Comma)))
+		if slices.ContainsFunc(cells, func(cell attribute) bool { return s.isCredential(unquote(trim(cell.value))) }) {
+			count++
+		}
+	}
+	return count
 }
 
 func (t *table) record(s schema, cells []string) (record, error) {
@@ -164,6 +186,9 @@ func checkCell(name, text string) error {
 func fromTable[Request any](t *table, s schema, checker statusChecker, request func(record) (Request, error)) (*File[Request], error) {
 	if t == nil {
 		return nil, fmt.Errorf("it has no header with the columns %s", s)
+	}
+	if t.credentialLines(s, t.headerLines) > t.credentialLines(s, t.titleLines) {
+		return nil, errors.New("its header runs into the rows below it; look for a stray quotation mark")
 	}
 	if err := t.open(checker); err != nil {
 		return nil, err

@@ -17,7 +17,12 @@ import (
 // Password is one user of a file.
 type Password = client.ImportPasswordRequest
 
-var passwordSchema = schema{id: named("userId", "username"), needsOne: []column{named("hash")}, optional: []column{named("targets")}}
+var passwordSchema = schema{
+	id:           named("userId", "username"),
+	needsOne:     []column{named("hash")},
+	optional:     []column{named("targets")},
+	isCredential: func(text string) bool { return hash.ValidateStored(strings.TrimLeft(text, "!")) == nil },
+}
 
 // ReadPasswords reads CSV, htpasswd or LDIF. Its error is about the whole file.
 func ReadPasswords(file io.Reader, options Options) (*File[Password], error) {

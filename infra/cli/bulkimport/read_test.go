@@ -177,6 +177,14 @@ func TestABareQuoteAfterACellOfTwoLinesHidesNoRow(t *testing.T) {
 	want(t, ReadPasswords, withHash("userId,hash,note,disk\na,HASH,\"one\ntwo\",5\"\nb,HASH,,\nc,HASH,,3\"\n"), users("a", "b", "c"))
 }
 
+func TestTwoStrayQuotesJoinNoRows(t *testing.T) {
+	const joined = "2: lines 2 to 4 look like several rows"
+	want(t, ReadPasswords, withHash("userId,hash,note\na,HASH,\"x\nb,HASH,\nc,HASH,5\"\nd,HASH,\n"), users("d"), joined)
+	want(t, ReadPasswords, withHash("userId,note,hash\na,\"x,HASH\n\nc,5\",HASH\nd,,HASH\n"), users("d"), joined)
+	want(t, ReadAuthenticators, "subject;note;secret\na;\"x;"+secret+"\n\nc;5\";"+secret, nil, joined)
+	want(t, ReadPasswords, withHash("userId,note,hash\na,\"Flat 1, Main St, Leeds\nWest Yorkshire, UK\",HASH\n"), users("a"))
+}
+
 func TestAQuotedCellIsBounded(t *testing.T) {
 	row := func(note string) string { return withHash("userId,hash,note\na,HASH,\"" + note + "\"\nb,HASH,\n") }
 	want(t, ReadPasswords, row(strings.Repeat("\n", maxRowLines-1)), users("a", "b"))
@@ -276,15 +284,16 @@ g;KEY;;;9;;
 
 func TestFilesThatCannotBeRead(t *testing.T) {
 	for text, cause := range map[string]string{
-		"":                             "empty",
-		"PK\x03\x04\x14\x00":           "spreadsheet",
-		"\x1f\x8b\x08\x00":             "gzip",
-		"u\x00s\x00e\x00r\x00":         "not UTF-8",
-		"name,password\na,hunter2\n":   "no CSV header with the columns userId and hash",
-		"a," + ssha + "\n":             "no CSV header",
-		"userId,hash,Hash\na,b,c\n":    "two columns for hash",
-		"a," + sampleUsers[3].Hash:     "no CSV header",
-		"user_id,userId,hash\na,b,c\n": "two columns for userId",
+		"":                                    "empty",
+		"PK\x03\x04\x14\x00":                  "spreadsheet",
+		"\x1f\x8b\x08\x00":                    "gzip",
+		"u\x00s\x00e\x00r\x00":                "not UTF-8",
+		"name,password\na,hunter2\n":          "no CSV header with the columns userId and hash",
+		"a," + ssha + "\n":                    "no CSV header",
+		"userId,hash,Hash\na,b,c\n":           "two columns for hash",
+		"a," + sampleUsers[3].Hash:            "no CSV header",
+		"userId,hash,\"n\na," + ssha + ",5\"": "runs into the rows",
+		"user_id,userId,hash\na,b,c\n":        "two columns for userId",
 	} {
 		if _, err := ReadPasswords(strings.NewReader(text), Options{Format: Auto}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %q", text, err, cause)

@@ -14,6 +14,8 @@ type schema struct {
 	// A header has the id, and at least one of needsOne.
 	needsOne []column
 	optional []column
+	// isCredential reports whether text has the form of a value of needsOne.
+	isCredential func(text string) bool
 	// checkUnused, if set, may refuse a row for a cell that is in none of the columns.
 	checkUnused func(cell attribute, r record) error
 }
