@@ -10,13 +10,8 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/shared/client"
+	"github.com/lockstep/lockstep/shared/target"
 )
-
-var targetTypes = map[string]client.TargetType{
-	"http": client.TargetWebhook, "https": client.TargetWebhook, "ldap": client.TargetLDAP, "ldaps": client.TargetLDAP,
-	"postgres": client.TargetPostgres, "postgresql": client.TargetPostgres, "mysql": client.TargetMySQL, "mariadb": client.TargetMySQL,
-	"redis": client.TargetRedis, "rediss": client.TargetRedis,
-}
 
 type targetCommands struct {
 	Remote
@@ -68,23 +63,40 @@ func (targetPut) Help() string {
       --dn-template 'uid={userId},ou=people,dc=example,dc=org'`
 }
 
-func (c targetPut) Run(ctx context.Context, s session) error {
-	scheme, _, _ := strings.Cut(strings.ToLower(c.Address), "://")
-	request := client.TargetRequest{TargetSettings: client.TargetSettings{
-		Type: targetTypes[scheme], URL: c.Address, Default: c.Default, TimeoutSeconds: (*int)(c.Timeout), Accounts: c.Accounts,
+// typeOfAddress returns the first type that has the address's scheme.
+func typeOfAddress(address string) (target.Type, error) {
+	var schemes []string
+	for _, t := range target.Types() {
+		if _, ok := t.Scheme(address); ok {
+			return t, nil
+		}
+		for _, scheme := range t.Schemes {
+			schemes = append(schemes, scheme.Name+"://")
+		}
+	}
+	return target.Type{}, usage("the address must start with one of %s", strings.Join(schemes, ", "))
+}
+
+func (c targetPut) settings(targetType client.TargetType) client.TargetSettings {
+	return client.TargetSettings{
+		Type: targetType, URL: c.Address, Default: c.Default, TimeoutSeconds: (*int)(c.Timeout), Accounts: c.Accounts,
 		AllowInsecure: c.AllowInsecure, HashFormat: c.HashFormat, BindDN: c.BindDN, DNTemplate: c.DNTemplate,
 		StartTLS: c.StartTLS, AccountHost: c.AccountHost, Persist: c.Persist,
-	}}
+	}
+}
+
+func (c targetPut) Run(ctx context.Context, s session) error {
+	targetType, err := typeOfAddress(c.Address)
 	switch {
-	case request.Type == "":
-		return usage("the address must start with https://, ldap://, ldaps://, postgres://, mysql://, mariadb://, redis:// or rediss://")
+	case err != nil:
+		return err
 	case holdsPassword(c.Address):
 		return usage("the address must hold no password: that comes from a prompt, standard input or --secret-file")
 	case c.KeepSecret && c.SecretFile != "":
 		return usage("--keep-secret and --secret-file can't be used together")
 	}
+	request := client.TargetRequest{TargetSettings: c.settings(targetType.Name)}
 	if c.CAFile != "" {
-		var err error
 		if request.CACertificate, err = fromFile(c.CAFile, certificates); err != nil {
 			return err
 		}
@@ -97,7 +109,7 @@ func (c targetPut) Run(ctx context.Context, s session) error {
 		if err != nil {
 			return err
 		}
-		if request.Type == client.TargetWebhook { // The others take a password, which may end in a space.
+		if targetType.Secret == target.SigningSecret { // A password may end in a space.
 			secret = strings.TrimSpace(secret)
 		}
 		request.Secret = &secret
@@ -110,22 +122,22 @@ func (c targetPut) save(ctx context.Context, s session, request client.TargetReq
 	if err != nil && client.CodeOf(err) != client.NotFound {
 		return s.fail(err)
 	}
-	target, err := s.PutTarget(ctx, c.Name, request)
+	t, err := s.PutTarget(ctx, c.Name, request)
 	if err != nil {
 		return s.fail(err)
 	}
-	s.noteSaved("target", c.Name, targetSettings(old), targetSettings(target))
+	s.noteSaved("target", c.Name, targetSettings(old), targetSettings(t))
 	switch {
 	case old.Name == "":
 	case request.Secret != nil:
 		s.note("Its secret is the one that you gave.")
-	case old.URL != target.URL:
+	case old.URL != t.URL:
 		s.note("It has no secret: a stored one does not follow a changed URL.")
 	}
-	return s.show(target, nil, func(p *page) {
-		p.target(target)
+	return s.show(t, nil, func(p *page) {
+		p.target(t)
 		p.gap()
-		p.line("Test it with: lockstep target check %s", target.Name)
+		p.line("Test it with: lockstep target check %s", t.Name)
 	})
 }
 
@@ -194,8 +206,8 @@ func (targetList) Run(ctx context.Context, s session) error {
 type targetShow struct{ Named }
 
 func (c targetShow) Run(ctx context.Context, s session) error {
-	target, err := s.Target(ctx, c.Name)
-	return s.show(target, err, func(p *page) { p.target(target) })
+	t, err := s.Target(ctx, c.Name)
+	return s.show(t, err, func(p *page) { p.target(t) })
 }
 
 type targetCheck struct{ Named }
@@ -233,11 +245,11 @@ func (targetDelete) Help() string {
 }
 
 func (c targetDelete) Run(ctx context.Context, s session) error {
-	target, err := s.Target(ctx, c.Name)
+	t, err := s.Target(ctx, c.Name)
 	if err != nil {
 		return s.fail(err)
 	}
-	about := fmt.Sprintf("%s (%s, %s)", target.Name, target.Type, target.URL)
+	about := fmt.Sprintf("%s (%s, %s)", t.Name, t.Type, t.URL)
 	if err := c.confirm(ctx, s.output, "Delete target "+about+", and take it off every user's list for good?"); err != nil {
 		return err
 	}

@@ -31,19 +31,24 @@ func (c Config) Accepts(userID string) bool {
 	return c.Settings.Accounts == nil || field.Matches(c.Settings.Accounts, userID)
 }
 
-// FencedByValue reports whether the target keeps no version, so that only a
-// value that is unique to its version keeps a late write out.
-func (c Config) FencedByValue() bool {
-	return c.Settings.Type != wire.TargetWebhook && (c.Settings.Type == wire.TargetLDAP || c.Format().Salted())
+// Type is the target's descriptor. It is zero for a type that this release does not know.
+func (c Config) Type() Type {
+	t, _ := typeNamed(c.Settings.Type)
+	return t
 }
 
-// TakesDeltas reports whether the target is sent deltas. It can't be read, so
-// Lockstep remembers the last hash that it took, and it may be a source too.
-func (c Config) TakesDeltas() bool { return c.Settings.Type == wire.TargetWebhook }
+// TakesDeltas is Type.TakesDeltas.
+func (c Config) TakesDeltas() bool { return c.Type().TakesDeltas }
 
-// HoldsImported reports whether an imported hash is taken to have come from this target.
+// FencedByValue reports whether the target stores no version, so that a late write is
+// stopped only if each version has a different value. Drivers store a version beside
+// an unsalted format only.
+func (c Config) FencedByValue() bool { return !c.TakesDeltas() && c.Format().Salted() }
+
+// HoldsImported reports whether an imported hash is assumed to have come from this target.
 func (c Config) HoldsImported(hash string) bool {
-	return c.Settings.Type == wire.TargetLDAP && strings.HasPrefix(hash, "{")
+	prefix := c.Type().ImportPrefix
+	return prefix != "" && strings.HasPrefix(hash, prefix)
 }
 
 // Configs is the list of all targets, ordered by name.

@@ -2,7 +2,7 @@ package target
 
 import (
 	"cmp"
-	"regexp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,60 +13,33 @@ import (
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-// UserPlaceholder stands for the user ID in a DN template.
-const UserPlaceholder = "{userId}"
-
 const maxSecretBytes = 1024
 
-// formats are those that each type can hold. The first is the default.
-var formats = map[wire.TargetType][]verifier.Format{
-	wire.TargetWebhook:  {verifier.Native, verifier.Argon2id, verifier.Bcrypt, verifier.SHA512Crypt, verifier.SHA256},
-	wire.TargetLDAP:     {verifier.LDAPSHA512Crypt, verifier.LDAPBcrypt, verifier.LDAPArgon2, verifier.LDAPSSHA},
-	wire.TargetPostgres: {verifier.SCRAMSHA256},
-	wire.TargetMySQL:    {verifier.CachingSHA2, verifier.MySQLNative, verifier.Ed25519},
-	wire.TargetRedis:    {verifier.RedisSHA256},
-}
-
-// Formats lists the hash formats that a type of target can hold.
-func Formats(kind wire.TargetType) []verifier.Format { return slices.Clone(formats[kind]) }
-
-var (
-	dnTemplatePattern  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*=[^,+=\\{}]*\{userId\}[^,+=\\{}]*,[^{}=]+=[^{}]+$`)
-	accountHostPattern = regexp.MustCompile(`^[a-z0-9%_.:/-]{1,255}$`)
-)
-
-// Normalize checks a target's settings and secret, and fills in the defaults.
-// Each error is an invalid_request that names the field.
+// Normalize checks a target's settings and secret against the descriptor of its type,
+// and fills in the defaults. Each error is an invalid_request that names the field.
 func Normalize(request wire.TargetRequest) (wire.TargetSettings, error) {
 	s := request.TargetSettings
-	if formats[s.Type] == nil {
-		return wire.TargetSettings{}, problem.Invalid("type", "must be webhook, ldap, postgres, mysql or redis")
+	t, known := typeNamed(s.Type)
+	if !known {
+		return wire.TargetSettings{}, errUnknownType()
 	}
-	for _, step := range []func(*wire.TargetSettings) error{refuseForeignOptions, checkEndpoint, fillTimeout, checkAccounts, fillFormat, fillOptions} {
+	for _, step := range []func(*wire.TargetSettings) error{t.refuseOtherOptions, checkEndpoint, fillTimeout, t.checkAccounts, t.fillFormat, t.fillOptions} {
 		if err := step(&s); err != nil {
 			return wire.TargetSettings{}, err
 		}
 	}
-	if err := checkSecret(s.Type, *cmp.Or(request.Secret, new(""))); err != nil {
+	if err := t.checkSecret(*cmp.Or(request.Secret, new(""))); err != nil {
 		return wire.TargetSettings{}, err
 	}
 	return s, nil
 }
 
-func refuseForeignOptions(s *wire.TargetSettings) error {
-	for _, option := range []struct {
-		name  string
-		set   bool
-		owner wire.TargetType
-	}{
-		{"bindDn", s.BindDN != "", wire.TargetLDAP},
-		{"dnTemplate", s.DNTemplate != "", wire.TargetLDAP},
-		{"startTls", s.StartTLS, wire.TargetLDAP},
-		{"accountHost", s.AccountHost != "", wire.TargetMySQL},
-		{"persist", s.Persist != "", wire.TargetRedis},
-	} {
-		if option.set && s.Type != option.owner {
-			return problem.Invalid(option.name, "is an option of %s targets only", option.owner)
+func errUnknownType() error { return problem.Invalid("type", "must be %s", orList(TypeNames())) }
+
+func (t Type) refuseOtherOptions(s *wire.TargetSettings) error {
+	for _, option := range Options() {
+		if !option.field(s).IsZero() && !slices.ContainsFunc(t.Options, option.same) {
+			return problem.Invalid(option.Name, "is an option of %s targets only", orList(option.TypeNames()))
 		}
 	}
 	return nil
@@ -83,65 +56,80 @@ func fillTimeout(s *wire.TargetSettings) error {
 	return err
 }
 
-func checkAccounts(s *wire.TargetSettings) error {
-	if s.Type == wire.TargetWebhook && s.Accounts == nil {
+func (t Type) checkAccounts(s *wire.TargetSettings) error {
+	if t.AccountsOptional && s.Accounts == nil {
 		return nil
 	}
 	s.Accounts = slices.Clone(s.Accounts)
 	return field.Patterns("accounts", s.Accounts)
 }
 
-func fillFormat(s *wire.TargetSettings) error {
-	var names []string
-	for _, format := range formats[s.Type] {
-		names = append(names, string(format))
+func (t Type) fillFormat(s *wire.TargetSettings) error {
+	formats := t.Formats
+	if scheme, _ := t.Scheme(s.URL); scheme.Formats != nil {
+		formats = scheme.Formats
 	}
-	if strings.HasPrefix(strings.ToLower(s.URL), "mariadb:") {
-		names = []string{string(verifier.MySQLNative), string(verifier.Ed25519)}
-	}
-	s.HashFormat = cmp.Or(s.HashFormat, names[0])
-	if !slices.Contains(names, s.HashFormat) {
-		return problem.Invalid("hashFormat", "must be one of these for this target: %s", strings.Join(names, ", "))
+	s.HashFormat = cmp.Or(s.HashFormat, string(formats[0]))
+	if !slices.Contains(formats, verifier.Format(s.HashFormat)) {
+		return problem.Invalid("hashFormat", "must be %s for this target", orList(formats))
 	}
 	return nil
 }
 
-func fillOptions(s *wire.TargetSettings) error {
-	switch s.Type {
-	case wire.TargetLDAP:
-		if !strings.Contains(s.BindDN, "=") {
-			return problem.Invalid("bindDn", "must be the DN to connect as, such as cn=lockstep,dc=example,dc=org")
+func (t Type) fillOptions(s *wire.TargetSettings) error {
+	for _, option := range t.Options {
+		if err := option.fill(option.field(s)); err != nil {
+			return err
 		}
-		if !dnTemplatePattern.MatchString(s.DNTemplate) {
-			return problem.Invalid("dnTemplate", "must be a DN with %[1]s once, in its first part, such as uid=%[1]s,ou=people,dc=example,dc=org", UserPlaceholder)
-		}
-	case wire.TargetMySQL:
-		s.AccountHost = strings.ToLower(cmp.Or(s.AccountHost, "%"))
-		if !accountHostPattern.MatchString(s.AccountHost) {
-			return problem.Invalid("accountHost", "must be the host of user@host without quotes, such as %%, localhost or 10.0.%%")
-		}
-	case wire.TargetRedis:
-		s.Persist = cmp.Or(s.Persist, wire.PersistACLFile)
-		if !slices.Contains([]string{wire.PersistACLFile, wire.PersistConfig, wire.PersistNone}, s.Persist) {
-			return problem.Invalid("persist", "must be aclfile, config or none")
-		}
-	case wire.TargetWebhook, wire.TargetPostgres:
 	}
 	return nil
 }
 
-func checkSecret(kind wire.TargetType, secret string) error {
+func (o Option) fill(value reflect.Value) error {
+	if value.Kind() == reflect.String {
+		value.SetString(cmp.Or(value.String(), o.fallback))
+		if o.lowercase {
+			value.SetString(strings.ToLower(value.String()))
+		}
+	}
 	switch {
-	case secret == "" && (kind == wire.TargetWebhook || kind == wire.TargetLDAP):
-		return problem.Invalid("secret", "is required for a new %s target, and when url changes", kind)
+	case value.IsZero() && !o.Required:
+	case o.Values != nil && !slices.Contains(o.Values, value.String()):
+		return problem.Invalid(o.Name, "must be %s", orList(o.Values))
+	case value.IsZero(), o.Pattern != nil && !o.Pattern.MatchString(value.String()):
+		return problem.Invalid(o.Name, "must be %s", cmp.Or(o.want, "set"))
+	}
+	return nil
+}
+
+func (t Type) checkSecret(secret string) error {
+	switch {
+	case secret == "" && t.Secret != OptionalPassword:
+		return problem.Invalid("secret", "is required for a new %s target, and when url changes", t.Name)
 	case len(secret) > maxSecretBytes:
 		return problem.Invalid("secret", "must be at most %d bytes", maxSecretBytes)
 	case strings.Contains(secret, "\x00"):
 		return problem.Invalid("secret", "must not contain a NUL character")
-	case kind == wire.TargetWebhook:
+	case t.Secret == SigningSecret:
 		if err := signing.CheckSecret(secret); err != nil {
 			return problem.Invalid("secret", "%v", err)
 		}
 	}
 	return nil
+}
+
+// orList returns "a, b or c".
+func orList[S ~string](words []S) string {
+	var list strings.Builder
+	for i, word := range words {
+		switch {
+		case i == 0:
+		case i == len(words)-1:
+			list.WriteString(" or ")
+		default:
+			list.WriteString(", ")
+		}
+		list.WriteString(string(word))
+	}
+	return list.String()
 }

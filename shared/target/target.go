@@ -25,6 +25,12 @@ type Target interface {
 	Check(ctx context.Context) []wire.Finding
 }
 
+// Driver is a Target that holds connections. Each type's package opens one.
+type Driver interface {
+	Target
+	Close()
+}
+
 // Connector finds the connection for a target's current settings. It does no
 // I/O, and its result is for immediate use.
 type Connector interface {

@@ -64,7 +64,7 @@ func TestAHangingTargetFailsFast(t *testing.T) {
 // There are more tasks than the hanging target has connections, and it lets none
 // go until the healthy target has every password.
 func TestAHangingTargetHoldsUpNoOther(t *testing.T) {
-	const tasks = 2 * target.MaxCalls
+	const tasks = 2 * target.DefaultMaxCalls
 	hanging, release := context.WithCancel(t.Context())
 	defer release()
 	silent, healthy := listen(t, func(net.Conn) { <-hanging.Done() }), startPeer(t)

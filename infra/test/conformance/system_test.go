@@ -19,6 +19,7 @@ import (
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target"
 )
 
 // Each server has two accounts to connect as, with one secret: self has the least
@@ -49,15 +50,27 @@ type server interface {
 }
 
 var servers = []struct {
-	name  string
-	start func(t *testing.T) server
+	name       string
+	targetType wire.TargetType
+	start      func(t *testing.T) server
 }{
-	{"mysql", func(t *testing.T) server { return sharedMySQL(t) }},
-	{"mariadb", func(t *testing.T) server { return sharedMariaDB(t) }},
-	{"postgres", func(t *testing.T) server { return sharedPostgres(t) }},
-	{"openldap", func(t *testing.T) server { return sharedDirectory(t) }},
-	{"redis", func(t *testing.T) server { return sharedRedis(t) }},
-	{"valkey", func(t *testing.T) server { return sharedValkey(t) }},
+	{"mysql", wire.TargetMySQL, func(t *testing.T) server { return sharedMySQL(t) }},
+	{"mariadb", wire.TargetMySQL, func(t *testing.T) server { return sharedMariaDB(t) }},
+	{"postgres", wire.TargetPostgres, func(t *testing.T) server { return sharedPostgres(t) }},
+	{"openldap", wire.TargetLDAP, func(t *testing.T) server { return sharedDirectory(t) }},
+	{"redis", wire.TargetRedis, func(t *testing.T) server { return sharedRedis(t) }},
+	{"valkey", wire.TargetRedis, func(t *testing.T) server { return sharedValkey(t) }},
+}
+
+// This test starts no server, so make test runs it too.
+func TestTheSuiteCoversEachType(t *testing.T) {
+	covered := []wire.TargetType{wire.TargetWebhook} // By onEachSystem.
+	for _, s := range servers {
+		covered = append(covered, s.targetType)
+	}
+	for _, targetType := range target.Types() {
+		require.Contains(t, covered, targetType.Name)
+	}
 }
 
 func onEachServer(t *testing.T, test func(t *testing.T, s server)) {
@@ -65,7 +78,9 @@ func onEachServer(t *testing.T, test func(t *testing.T, s server)) {
 	for _, s := range servers {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			test(t, s.start(t))
+			started := s.start(t)
+			require.Equal(t, s.targetType, started.request(self, false).Type)
+			test(t, started)
 		})
 	}
 }

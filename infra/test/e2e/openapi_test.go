@@ -208,7 +208,7 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 func TestTheSchemaAllowsExactlyTheTargetsThatAreValid(t *testing.T) {
 	t.Parallel()
 	var (
-		types    = oneOf("type", `"webhook"`, `"ldap"`, `"postgres"`, `"mysql"`, `"redis"`)
+		types    choices
 		secret   = oneOf("secret", `"`+signing.NewSecret()+`"`)
 		accounts = oneOf("accounts", `["*"]`)
 		ldap     = choices{"", `"bindDn": "cn=a", "dnTemplate": "uid={userId},dc=a"`}
@@ -221,8 +221,12 @@ func TestTheSchemaAllowsExactlyTheTargetsThatAreValid(t *testing.T) {
 	} {
 		urls = append(urls, oneOf("url", `"`+fmt.Sprintf(form, "127.0.0.1")+`"`, `"`+fmt.Sprintf(form, "host.invalid")+`"`)...)
 	}
-	for _, kind := range []wire.TargetType{wire.TargetWebhook, wire.TargetLDAP, wire.TargetPostgres, wire.TargetMySQL, wire.TargetRedis} {
-		for _, format := range target.Formats(kind) {
+	for _, targetType := range target.Types() {
+		types = append(types, oneOf("type", `"`+string(targetType.Name)+`"`)...)
+		for _, scheme := range targetType.Schemes {
+			urls = append(urls, oneOf("url", `"`+scheme.Name+`://host.invalid"`, `"`+scheme.Name+`://u@host.invalid"`)...)
+		}
+		for _, format := range targetType.Formats {
 			formats = append(formats, oneOf("hashFormat", `"`+string(format)+`"`)...)
 		}
 	}

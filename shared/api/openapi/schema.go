@@ -20,6 +20,7 @@ func refine(schema *huma.Schema, body reflect.Type) {
 	if refused := refusedCombinations[body]; refused != nil {
 		schema.Not = anyOf(refused...)
 	}
+	describeTargetSettings(schema, body)
 	for _, field := range reflect.VisibleFields(body) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		property := schema.Properties[name]
@@ -69,7 +70,6 @@ var forms = map[string]form{
 	"idempotencyKey": {minLength: 1, maxLength: 255, pattern: `^[ "]*[!#-~][ -~]*$`},
 	"signingSecret":  {pattern: signingSecret},
 	"targetSecret":   {maxLength: 1024, pattern: `^[^\x00]*$`, doc: "Up to 1,024 bytes of UTF-8."},
-	"dnTemplate":     {pattern: `^$|^[A-Za-z][A-Za-z0-9-]*=[^,+=\\{}]*\{userId\}[^,+=\\{}]*,[^{}=]+=[^{}]+$`},
 	"otpauth":        {pattern: `^\s*` + anyCase("otpauth") + `://[HhTt]` + anyCase("otp") + `(?:/[^#?]*)?\?(?:[^#]*&)?` + anyCase("secret") + `=[^#&]`},
 	// 10 to 256 bytes. No number of bytes leaves 1, 3 or 6 digits in the last group.
 	"base32": {pattern: strings.ReplaceAll(`^ *(?:D{8}){2,50}(?:D{2}|D{4,5}|D{7,8}|D{10})?[= ]*$`, "D", base32Digit)},

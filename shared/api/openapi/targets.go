@@ -1,48 +1,142 @@
 package openapi
 
 import (
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
-	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-func refusedTargets() []*huma.Schema {
-	const (
-		host     = `[^\s/?#@]+`
-		user     = `[^\s/?#@:]+@`
-		database = `(?:/[^?#]*)?`
-	)
-	var (
-		webhook, ldap = is("type", wire.TargetWebhook), is("type", wire.TargetLDAP)
-		loopback      = matches("url", `^[^/]*//(?:`+user+`)?(?:`+anyCase("localhost")+`|127(?:\.[0-9]+){3}|\[::1\])(?:[:/?]|$)`)
-		plain         = allOf(not(is("startTls", true)), anyOf(
-			matches("url", `^(?:`+anyCase("http")+`|`+anyCase("ldap")+`|`+anyCase("redis")+`):`),
-			allOf(not(webhook), matches("url", `\?(?:sslmode=disable|tls=false)$`))))
-	)
-	ofType := func(kind wire.TargetType, url string) *huma.Schema {
-		return refuse("A url or hashFormat that is not for "+string(kind)+".", is("type", kind),
-			anyOf(not(matches("url", url)), allOf(filled("hashFormat"), not(is("hashFormat", target.Formats(kind)...)))))
+// describeTargetSettings adds the types and the options' values to the schema of a
+// struct that embeds wire.TargetSettings. It leaves any other alone.
+func describeTargetSettings(schema *huma.Schema, body reflect.Type) {
+	if _, embeds := body.FieldByName(reflect.TypeFor[wire.TargetSettings]().Name()); !embeds {
+		return
 	}
-	return []*huma.Schema{
-		ofType(wire.TargetWebhook, `^`+anyCase("http")+`[Ss]?://`+host+`(?:[/?][^#]*)?$`),
-		ofType(wire.TargetLDAP, `^`+anyCase("ldap")+`[Ss]?://`+host+`/?$`),
-		ofType(wire.TargetPostgres, `^`+anyCase("postgres")+`(?:[Qq][Ll])?://`+user+host+database+`(?:\?sslmode=(?:verify-full|require|disable))?$`),
-		ofType(wire.TargetMySQL, `^(?:`+anyCase("mysql")+`|`+anyCase("mariadb")+`)://`+user+host+database+`(?:\?tls=(?:true|false))?$`),
-		ofType(wire.TargetRedis, `^`+anyCase("redis")+`[Ss]?://(?:`+user+`)?`+host+`(?:/0?)?$`),
-		refuse("A format that MariaDB lacks.", matches("url", `^`+anyCase("mariadb")+`:`), is("hashFormat", verifier.CachingSHA2)),
+	schema.Properties["type"].Enum = enum(target.TypeNames()...)
+	for _, option := range target.Options() {
+		property := schema.Properties[option.Name]
+		property.Enum = enum(option.Values...)
+		if option.Pattern != nil {
+			property.Pattern = `^$|` + option.Pattern.String()
+		}
+	}
+}
 
-		refuse("No accounts, for anything but a webhook.", not(webhook), not(given("accounts"))),
-		refuse("An option of ldap, for another type.", not(ldap), anyOf(filled("bindDn"), filled("dnTemplate"), is("startTls", true))),
-		refuse("An option of mysql, for another type.", not(is("type", wire.TargetMySQL)), filled("accountHost")),
-		refuse("An option of redis, for another type.", not(is("type", wire.TargetRedis)), filled("persist")),
-		refuse("ldap without bindDn or dnTemplate.", ldap, not(allOf(filled("bindDn"), filled("dnTemplate")))),
-		refuse("ldap with an empty secret.", ldap, is("secret", "")),
-		refuse("A webhook's secret that is not whsec_ and the base64 of 24 to 64 bytes.", webhook, given("secret"), not(matches("secret", signingSecret))),
-
-		refuse("startTls with ldaps.", is("startTls", true), matches("url", `^`+anyCase("ldaps")+`:`)),
+// refusedTargets states the rules of target.Normalize that span fields.
+func refusedTargets() (refused []*huma.Schema) {
+	var withoutTLS []*huma.Schema
+	var tlsSchemes []string
+	for _, t := range target.Types() {
+		refused = append(refused, refusedForType(t)...)
+		if pattern := plainURLPattern(t); pattern != "" {
+			withoutTLS = append(withoutTLS, allOf(is("type", t.Name), matches("url", pattern)))
+		}
+		for _, scheme := range t.Schemes {
+			if scheme.TLS {
+				tlsSchemes = append(tlsSchemes, anyCase(scheme.Name))
+			}
+		}
+	}
+	for _, option := range target.Options() {
+		types := option.TypeNames()
+		refused = append(refused, refuse(option.Name+", for a type other than "+strings.Join(types, " or ")+".", not(is("type", types...)), isSet(option)))
+	}
+	plain := allOf(not(is("startTls", true)), anyOf(withoutTLS...))
+	loopback := matches("url", `^[^/]*//(?:`+urlUser+`)?(?:`+anyCase("localhost")+`|127(?:\.[0-9]+){3}|\[::1\])(?:[:/?]|$)`)
+	return append(refused,
+		refuse("startTls with a scheme that has TLS already.", is("startTls", true), matches("url", `^`+either(tlsSchemes)+`:`)),
 		refuse("No TLS off loopback, without allowInsecure.", plain, not(loopback), not(is("allowInsecure", true))),
-		refuse("A caCertificate without TLS.", plain, filled("caCertificate")),
+		refuse("A caCertificate without TLS.", plain, filled("caCertificate")))
+}
+
+func refusedForType(t target.Type) (refused []*huma.Schema) {
+	add := func(what string, conditions ...*huma.Schema) {
+		refused = append(refused, refuse(string(t.Name)+" with "+what+".", slices.Insert(conditions, 0, is("type", t.Name))...))
 	}
+	add("a url that is not like "+t.URL.Example, not(matches("url", urlPattern(t))))
+	add("a hashFormat that it cannot hold", filled("hashFormat"), not(is("hashFormat", t.Formats...)))
+	for _, scheme := range t.Schemes {
+		if scheme.Formats != nil {
+			add("a hashFormat that "+scheme.Name+":// cannot hold",
+				matches("url", `^`+anyCase(scheme.Name)+`:`), filled("hashFormat"), not(is("hashFormat", scheme.Formats...)))
+		}
+	}
+	if !t.AccountsOptional {
+		add("no accounts", not(given("accounts")))
+	}
+	for _, option := range t.Options {
+		if option.Required {
+			add("no "+option.Name, not(isSet(option)))
+		}
+	}
+	switch t.Secret {
+	case target.OptionalPassword:
+	case target.RequiredPassword:
+		add("an empty secret", is("secret", ""))
+	case target.SigningSecret:
+		add("a secret that is not whsec_ and the base64 of 24 to 64 bytes", given("secret"), not(matches("secret", signingSecret)))
+	}
+	return refused
+}
+
+// isSet holds if the option has a value other than its zero value.
+func isSet(option target.Option) *huma.Schema {
+	return has(option.Name, not(&huma.Schema{Enum: []any{nil, "", false, 0}}))
+}
+
+const (
+	urlUser = `[^\s/?#@:]+@`
+	urlHost = `[^\s/?#@]+`
+)
+
+func urlPattern(t target.Type) string {
+	var schemes []string
+	for _, scheme := range t.Schemes {
+		schemes = append(schemes, anyCase(scheme.Name))
+	}
+	user := map[target.UserForm]string{target.OptionalUser: `(?:` + urlUser + `)?`, target.RequiredUser: urlUser}[t.URL.User]
+	path, query := `/?`, ``
+	if t.URL.AnyPath {
+		path = `(?:/[^?#]*)?`
+	} else if t.URL.Paths != nil {
+		path = `(?:/` + either(quoted(t.URL.Paths)) + `?)?`
+	}
+	if t.URL.AnyQuery {
+		query = `(?:\?[^#]*)?`
+	} else if t.URL.TLSQueries != nil {
+		query = `(?:\?` + either(quoted(slices.Sorted(maps.Keys(t.URL.TLSQueries)))) + `)?`
+	}
+	return `^` + either(schemes) + `://` + user + urlHost + path + query + `$`
+}
+
+// plainURLPattern matches the type's URLs that turn TLS off. It is empty if none does.
+func plainURLPattern(t target.Type) string {
+	var patterns []string
+	for _, query := range slices.Sorted(maps.Keys(t.URL.TLSQueries)) {
+		if !t.URL.TLSQueries[query] {
+			patterns = append(patterns, `\?`+regexp.QuoteMeta(query)+`$`)
+		}
+	}
+	for _, scheme := range t.Schemes {
+		if !scheme.TLS && t.URL.TLSQueries == nil {
+			patterns = append(patterns, `^`+anyCase(scheme.Name)+`:`)
+		}
+	}
+	return strings.Join(patterns, "|")
+}
+
+func either(patterns []string) string { return `(?:` + strings.Join(patterns, "|") + `)` }
+
+func quoted(texts []string) (patterns []string) {
+	for _, text := range texts {
+		patterns = append(patterns, regexp.QuoteMeta(text))
+	}
+	return patterns
 }

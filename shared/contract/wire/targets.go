@@ -1,6 +1,6 @@
 package wire
 
-// TargetType is the kind of system that a target is.
+// TargetType says what sort of system a target is.
 type TargetType string
 
 // The types of target.
@@ -21,7 +21,7 @@ const (
 
 // TargetSettings are the parts of a target that are not secret.
 type TargetSettings struct {
-	Type           TargetType `json:"type" enum:"webhook,ldap,postgres,mysql,redis"`
+	Type           TargetType `json:"type"`
 	URL            string     `json:"url" maxLength:"2048" doc:"Where the target is. It holds no password: that goes in secret."`
 	Default        bool       `json:"default" required:"false" doc:"Give this target to new users."`
 	TimeoutSeconds *int       `json:"timeoutSeconds,omitzero" minimum:"1" maximum:"20" doc:"5 by default."`
@@ -30,11 +30,13 @@ type TargetSettings struct {
 	HashFormat     string     `json:"hashFormat,omitzero" doc:"The form in which the target holds a password."`
 	CACertificate  string     `json:"caCertificate,omitzero" pattern:"^$|-----BEGIN CERTIFICATE-----" doc:"PEM certificates to trust instead of the system's."`
 
-	BindDN      string `json:"bindDn,omitzero" pattern:"^$|=" doc:"ldap: the entry to connect as."`
-	DNTemplate  string `json:"dnTemplate,omitzero" form:"dnTemplate" doc:"ldap: a user's entry, such as uid={userId},ou=people,dc=example,dc=org."`
+	// The options, which only some types take. The descriptors in package target have their rules.
+
+	BindDN      string `json:"bindDn,omitzero" doc:"ldap: the entry to connect as."`
+	DNTemplate  string `json:"dnTemplate,omitzero" doc:"ldap: a user's entry, such as uid={userId},ou=people,dc=example,dc=org."`
 	StartTLS    bool   `json:"startTls,omitzero" doc:"ldap: upgrade an ldap:// connection to TLS."`
-	AccountHost string `json:"accountHost,omitzero" pattern:"^[A-Za-z0-9%_.:/-]{0,255}$" doc:"mysql: the host in user@host; % by default."`
-	Persist     string `json:"persist,omitzero" enum:"aclfile,config,none" doc:"redis: how a change outlasts a restart: aclfile (the default), config or none."`
+	AccountHost string `json:"accountHost,omitzero" doc:"mysql: the host in user@host; % by default."`
+	Persist     string `json:"persist,omitzero" doc:"redis: how a change outlasts a restart: aclfile (the default), config or none."`
 }
 
 // TargetRequest creates or replaces a target.

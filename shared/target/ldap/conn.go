@@ -62,7 +62,7 @@ func (t *Target) take(ctx context.Context) (conn, error) {
 func (t *Target) put(c conn) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.closed || len(t.idle) == target.MaxCalls {
+	if t.closed || len(t.idle) == target.DefaultMaxCalls {
 		_ = c.Close()
 		return
 	}

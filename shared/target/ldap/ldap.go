@@ -49,7 +49,7 @@ type Target struct {
 }
 
 // Open prepares a target, without connecting.
-func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (*Target, error) {
+func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (target.Driver, error) {
 	self, err := ldap.ParseDN(config.Settings.BindDN)
 	if err != nil {
 		return nil, fmt.Errorf("bindDn: %w", err)

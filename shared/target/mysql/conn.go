@@ -32,7 +32,7 @@ func (t *Target) with(ctx context.Context, call func(*sql.Conn) error) error {
 		if readOnly || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, context.DeadlineExceeded) {
 			discard(conn)
 			t.db.SetMaxIdleConns(0)
-			t.db.SetMaxIdleConns(target.MaxCalls)
+			t.db.SetMaxIdleConns(target.DefaultMaxCalls)
 		}
 		_ = conn.Close()
 		if !readOnly || last {

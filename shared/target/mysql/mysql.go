@@ -30,7 +30,7 @@ type Target struct {
 }
 
 // Open prepares a target, without connecting.
-func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (*Target, error) {
+func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (target.Driver, error) {
 	c := mysql.NewConfig()
 	c.Net, c.Addr, c.User, c.Passwd = "tcp", endpoint.Address(), endpoint.User, config.Secret
 	c.TLS, c.DialFunc, c.Timeout = endpoint.TLS, dial, config.Timeout()
@@ -41,8 +41,8 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (*Ta
 		return nil, err
 	}
 	db := sql.OpenDB(connector)
-	db.SetMaxOpenConns(target.MaxCalls)
-	db.SetMaxIdleConns(target.MaxCalls)
+	db.SetMaxOpenConns(target.DefaultMaxCalls)
+	db.SetMaxIdleConns(target.DefaultMaxCalls)
 	db.SetConnMaxIdleTime(time.Minute)
 	return &Target{config: config, endpoint: endpoint, db: db, versions: versions{database: quote(cmp.Or(endpoint.Database, "lockstep"))}}, nil
 }

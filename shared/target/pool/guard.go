@@ -31,7 +31,7 @@ var (
 
 // guard is a circuit breaker and a bulkhead around one target.
 type guard struct {
-	inner  connection
+	inner  target.Driver
 	config target.Config
 	// turns has an element for each call under way.
 	turns   chan struct{}
@@ -39,7 +39,7 @@ type guard struct {
 	breaker atomic.Pointer[gobreaker.CircuitBreaker[struct{}]]
 }
 
-func newGuard(inner connection, config target.Config, calls int) *guard {
+func newGuard(inner target.Driver, config target.Config, calls int) *guard {
 	g := &guard{inner: inner, config: config, turns: make(chan struct{}, calls)}
 	g.resetBreaker()
 	return g
@@ -65,8 +65,8 @@ func (g *guard) Deliver(ctx context.Context, delivery target.Delivery) error {
 }
 
 func (g *guard) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
-	// Answering without the target, as a webhook does, is no sign of its health.
-	if g.config.Settings.Type == wire.TargetWebhook {
+	// The driver answers without a call, which the breaker must not count as a success.
+	if g.config.TakesDeltas() {
 		return g.inner.Inspect(ctx, userID)
 	}
 	err = g.call(ctx, timeLeft(ctx)/2, func(ctx context.Context) (err error) {

@@ -24,7 +24,6 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
-	"github.com/lockstep/lockstep/shared/target/webhook"
 )
 
 const (
@@ -35,7 +34,7 @@ const (
 
 // slow is a target that gives its answer after a delay.
 type slow struct {
-	connection
+	target.Driver
 	delay  time.Duration
 	answer error
 	calls  atomic.Int64
@@ -54,7 +53,7 @@ func (s *slow) Deliver(ctx context.Context, _ target.Delivery) error {
 func (*slow) Check(context.Context) []wire.Finding { return []wire.Finding{{OK: true}} }
 
 func guarded(s *slow) *guard {
-	return newGuard(s, target.Config{Settings: wire.TargetSettings{TimeoutSeconds: new(5)}, Secret: "connection-secret"}, target.MaxCalls)
+	return newGuard(s, target.Config{Settings: wire.TargetSettings{TimeoutSeconds: new(5)}, Secret: "connection-secret"}, target.DefaultMaxCalls)
 }
 
 func deliver(t *testing.T, g *guard) (time.Duration, error) {
@@ -117,7 +116,7 @@ func TestABurstIsBoundedAndDoesNotTripAHealthyTarget(t *testing.T) {
 			burst.Go(func() { _, _ = deliver(t, g) })
 		}
 		synctest.Wait()
-		if s.calls.Load() != target.MaxCalls {
+		if s.calls.Load() != target.DefaultMaxCalls {
 			t.Errorf("%d calls at once", s.calls.Load())
 		}
 		burst.Wait()
@@ -161,7 +160,7 @@ func TestABurstForAHangingTargetSoonLetsWorkersGo(t *testing.T) {
 			synctest.Wait()
 		}
 		calls.Wait()
-		if held.Load() > 64+target.MaxCalls {
+		if held.Load() > 64+target.DefaultMaxCalls {
 			t.Errorf("%d calls were held up for over a fifth of the timeout", held.Load())
 		}
 	})
@@ -184,7 +183,7 @@ func TestWaitingForATurnSpendsNoneOfTheTimeout(t *testing.T) {
 		}
 		calls.Wait()
 		// A fifth batch would not end within the claim.
-		if served.Load() != 4*target.MaxCalls || s.calls.Load() != served.Load() {
+		if served.Load() != 4*target.DefaultMaxCalls || s.calls.Load() != served.Load() {
 			t.Errorf("%d calls were made, and %d served", s.calls.Load(), served.Load())
 		}
 	})
@@ -214,7 +213,8 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 		// The target needs 38 s at best.
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
-		delivery.Worker{Service: service.Delivery, Targets: direct{newGuard(s, guarded(s).config, webhook.MaxCalls)}}.Consume(ctx, work)
+		calls := New(Options{}).maxCalls(target.Config{Settings: wire.TargetSettings{Type: wire.TargetWebhook}})
+		delivery.Worker{Service: service.Delivery, Targets: direct{newGuard(s, guarded(s).config, calls)}}.Consume(ctx, work)
 
 		for i := range changes {
 			status, err := service.Status(t.Context(), fixture.Caller, wire.UserRequest{UserID: fmt.Sprint(i)})

@@ -21,6 +21,16 @@ import (
 	"github.com/lockstep/lockstep/shared/target/webhook"
 )
 
+// drivers opens each of target.Types, without connecting. The list is kept apart from
+// the descriptors so that a program which dials no target links no driver.
+var drivers = map[wire.TargetType]func(target.Config, target.Endpoint, target.Dial) (target.Driver, error){
+	wire.TargetWebhook:  webhook.Open,
+	wire.TargetLDAP:     ldap.Open,
+	wire.TargetPostgres: postgres.Open,
+	wire.TargetMySQL:    mysql.Open,
+	wire.TargetRedis:    redis.Open,
+}
+
 // idleLife is how long unused connections are kept, those of a changed or deleted
 // target among them. It is far longer than any call.
 const idleLife = 2 * time.Minute
@@ -34,7 +44,7 @@ type Options struct {
 	// RefuseLocal keeps connections off loopback and link-local addresses, whatever
 	// a name resolves to. On Lambda, those are the runtime's own services.
 	RefuseLocal bool
-	// MaxCalls, if set, lowers the number of calls at a time to a target other than a webhook.
+	// MaxCalls, if set, lowers target.DefaultMaxCalls.
 	MaxCalls int
 }
 
@@ -53,12 +63,6 @@ type entry struct {
 	expiry *time.Timer
 	// disconnected says that Disconnect has closed the guard's driver.
 	disconnected bool
-}
-
-// connection is what the package of each type opens.
-type connection interface {
-	target.Target
-	Close()
 }
 
 // New returns an empty pool.
@@ -143,32 +147,21 @@ func (p *Pool) Close() {
 	}
 }
 
-func (p *Pool) open(config target.Config) (connection, error) {
+func (p *Pool) open(config target.Config) (target.Driver, error) {
+	open, known := drivers[config.Settings.Type]
+	if !known {
+		return nil, fmt.Errorf("this release has no type %q", config.Settings.Type)
+	}
 	endpoint, err := target.ParseEndpoint(config.Settings)
 	if err != nil {
 		return nil, err
 	}
 	dial := p.sockets.track(p.dialer(config.Timeout()).DialContext)
-	switch config.Settings.Type {
-	case wire.TargetWebhook:
-		return webhook.Open(config, endpoint, dial), nil
-	case wire.TargetLDAP:
-		return ldap.Open(config, endpoint, dial)
-	case wire.TargetPostgres:
-		return postgres.Open(config, endpoint, dial)
-	case wire.TargetMySQL:
-		return mysql.Open(config, endpoint, dial)
-	case wire.TargetRedis:
-		return redis.Open(config, endpoint, dial), nil
-	}
-	return nil, fmt.Errorf("this release has no type %q", config.Settings.Type)
+	return open(config, endpoint, dial)
 }
 
 func (p *Pool) maxCalls(config target.Config) int {
-	if config.Settings.Type == wire.TargetWebhook {
-		return webhook.MaxCalls
-	}
-	return min(cmp.Or(p.options.MaxCalls, target.MaxCalls), target.MaxCalls)
+	return cmp.Or(config.Type().MaxCalls, min(p.options.MaxCalls, target.DefaultMaxCalls), target.DefaultMaxCalls)
 }
 
 func (p *Pool) dialer(timeout time.Duration) *net.Dialer {

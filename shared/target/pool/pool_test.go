@@ -7,10 +7,29 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
 )
+
+func TestEachTypeHasOneDriver(t *testing.T) {
+	var names []string
+	for name := range drivers {
+		names = append(names, string(name))
+	}
+	require.ElementsMatch(t, target.TypeNames(), names)
+}
+
+func TestAProcessLowersOnlyTheDefaultLimitOnCalls(t *testing.T) {
+	for option, want := range map[int][2]int{0: {8, 32}, 2: {2, 32}, 100: {8, 32}} {
+		limit := func(name wire.TargetType) int {
+			return New(Options{MaxCalls: option}).maxCalls(target.Config{Settings: wire.TargetSettings{Type: name}})
+		}
+		require.Equal(t, want, [2]int{limit(wire.TargetLDAP), limit(wire.TargetWebhook)})
+	}
+}
 
 func TestConnectionsAreKeptWhileTheirSettingsAreInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -26,7 +26,7 @@ func newPool(config target.Config, endpoint target.Endpoint, dial target.Dial) (
 	c.Host, c.Port, c.Database, c.User, c.Password = endpoint.Host, endpoint.Port, endpoint.Database, endpoint.User, config.Secret
 	c.TLSConfig, c.Fallbacks, c.DialFunc, c.ConnectTimeout = endpoint.TLS, nil, pgconn.DialFunc(dial), config.Timeout()
 	c.RuntimeParams = map[string]string{"application_name": "lockstep", "client_encoding": "UTF8"}
-	settings.MaxConns, settings.MaxConnIdleTime = target.MaxCalls, time.Minute
+	settings.MaxConns, settings.MaxConnIdleTime = target.DefaultMaxCalls, time.Minute
 	// A ping on a silent connection would keep its place in the pool. with needs none.
 	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	return pgxpool.NewWithConfig(context.Background(), settings)

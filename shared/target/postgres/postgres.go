@@ -71,12 +71,15 @@ type Target struct {
 }
 
 // Open prepares a target, without connecting.
-func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (*Target, error) {
+func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (target.Driver, error) {
 	if endpoint.Database == "" {
 		endpoint.Database = "postgres"
 	}
 	pool, err := newPool(config, endpoint, dial)
-	return &Target{config: config, endpoint: endpoint, dial: dial, pool: pool}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Target{config: config, endpoint: endpoint, dial: dial, pool: pool}, nil
 }
 
 // Close ends the connections, without waiting for a server that hangs.

@@ -37,7 +37,7 @@ type Target struct {
 }
 
 // Open prepares a target, without connecting.
-func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) *Target {
+func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (target.Driver, error) {
 	silence()
 	t := &Target{config: config, endpoint: endpoint, options: redis.Options{
 		Addr: endpoint.Address(), Username: endpoint.User, Password: config.Secret,
@@ -58,10 +58,10 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) *Tar
 		Protocol: 2, DisableIdentity: true, MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		MaxRetries: -1, DialerRetries: 1,
 		ContextTimeoutEnabled: true, DialTimeout: config.Timeout(), ReadTimeout: config.Timeout(),
-		PoolSize: target.MaxCalls, ConnMaxIdleTime: time.Minute,
+		PoolSize: target.DefaultMaxCalls, ConnMaxIdleTime: time.Minute,
 	}}
 	t.current.Store(t.newClient())
-	return t
+	return t, nil
 }
 
 func (t *Target) newClient() *redis.Client { return redis.NewClient(new(t.options)) }

@@ -20,10 +20,6 @@ import (
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-// MaxCalls is higher than a database's, since a receiver may be far away and its
-// connections are cheap.
-const MaxCalls = 32
-
 const maxAnswerBytes = 64 << 10
 
 // Target is one receiver.
@@ -34,16 +30,16 @@ type Target struct {
 }
 
 // Open prepares a target, without connecting.
-func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) *Target {
+func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (target.Driver, error) {
 	return &Target{config: config, endpoint: endpoint, transport: &http.Transport{
 		DialContext:            dial,
 		TLSClientConfig:        endpoint.TLS,
 		TLSHandshakeTimeout:    config.Timeout(),
-		MaxConnsPerHost:        MaxCalls,
-		MaxIdleConnsPerHost:    MaxCalls,
+		MaxConnsPerHost:        config.Type().MaxCalls,
+		MaxIdleConnsPerHost:    config.Type().MaxCalls,
 		IdleConnTimeout:        30 * time.Second,
 		MaxResponseHeaderBytes: maxAnswerBytes,
-	}}
+	}}, nil
 }
 
 // Close ends the idle connections.

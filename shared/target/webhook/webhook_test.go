@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -31,15 +32,14 @@ var (
 	}
 )
 
-func open(t *testing.T, receiver http.HandlerFunc) *webhook.Target {
+func open(t *testing.T, receiver http.HandlerFunc) target.Driver {
 	server := httptest.NewServer(receiver)
 	t.Cleanup(server.Close)
 	settings := wire.TargetSettings{Type: wire.TargetWebhook, URL: server.URL + "/hook?token=hidden", TimeoutSeconds: new(5)}
 	endpoint, err := target.ParseEndpoint(settings)
-	if err != nil {
-		t.Fatal(err)
-	}
-	hook := webhook.Open(target.Config{Settings: settings, Secret: secret}, endpoint, new(net.Dialer).DialContext)
+	require.NoError(t, err)
+	hook, err := webhook.Open(target.Config{Settings: settings, Secret: secret}, endpoint, new(net.Dialer).DialContext)
+	require.NoError(t, err)
 	t.Cleanup(hook.Close)
 	return hook
 }

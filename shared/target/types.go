@@ -1,0 +1,247 @@
+package target
+
+import (
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target/verifier"
+)
+
+// DefaultMaxCalls is the most calls that one process has under way on one target.
+const DefaultMaxCalls = 8
+
+// types has the descriptor of each type of target. Package pool names their drivers.
+var types = []Type{
+	{
+		Name:    wire.TargetWebhook,
+		Schemes: []Scheme{{Name: "https", Port: 443, TLS: true}, {Name: "http", Port: 80}},
+		URL:     URLForm{Example: "https://HOST/PATH", AnyPath: true, AnyQuery: true},
+		Formats: []verifier.Format{verifier.Native, verifier.Argon2id, verifier.Bcrypt, verifier.SHA512Crypt, verifier.SHA256},
+		Secret:  SigningSecret,
+
+		AccountsOptional: true,
+		TakesDeltas:      true,
+		MaxCalls:         32, // A receiver may be far away, and its connections are cheap.
+	},
+	{
+		Name:    wire.TargetLDAP,
+		Schemes: []Scheme{{Name: "ldaps", Port: 636, TLS: true}, {Name: "ldap", Port: 389}},
+		URL:     URLForm{Example: "ldaps://HOST[:PORT]"},
+		Formats: []verifier.Format{verifier.LDAPSHA512Crypt, verifier.LDAPBcrypt, verifier.LDAPArgon2, verifier.LDAPSSHA},
+		Secret:  RequiredPassword,
+		Options: []Option{required(bindDN), required(dnTemplate), startTLS},
+
+		ImportPrefix: "{", // As in {SSHA}.
+	},
+	{
+		Name:    wire.TargetPostgres,
+		Schemes: []Scheme{{Name: "postgres", Port: 5432}, {Name: "postgresql", Port: 5432}},
+		URL: URLForm{
+			Example: "postgres://USER@HOST[:PORT][/DATABASE][?sslmode=verify-full|disable]", User: RequiredUser, AnyPath: true,
+			TLSQueries: map[string]bool{"sslmode=verify-full": true, "sslmode=require": true, "sslmode=disable": false},
+		},
+		Formats: []verifier.Format{verifier.SCRAMSHA256},
+	},
+	{
+		Name: wire.TargetMySQL,
+		Schemes: []Scheme{
+			{Name: "mysql", Port: 3306},
+			{Name: "mariadb", Port: 3306, Formats: []verifier.Format{verifier.MySQLNative, verifier.Ed25519}},
+		},
+		URL: URLForm{
+			Example: "mysql://USER@HOST[:PORT][/DATABASE][?tls=true|false]", User: RequiredUser, AnyPath: true,
+			TLSQueries: map[string]bool{"tls=true": true, "tls=false": false},
+		},
+		Formats: []verifier.Format{verifier.CachingSHA2, verifier.MySQLNative, verifier.Ed25519},
+		Options: []Option{accountHost},
+	},
+	{
+		Name:    wire.TargetRedis,
+		Schemes: []Scheme{{Name: "rediss", Port: 6379, TLS: true}, {Name: "redis", Port: 6379}},
+		URL:     URLForm{Example: "rediss://USER@HOST[:PORT]", User: OptionalUser, Paths: []string{"0"}},
+		Formats: []verifier.Format{verifier.RedisSHA256},
+		Options: []Option{persist},
+	},
+}
+
+// UserPlaceholder stands for the user ID in a DN template.
+const UserPlaceholder = "{userId}"
+
+// Each option is declared once, so that it means the same for every type that takes it.
+var (
+	bindDN = Option{
+		Name: "bindDn", Pattern: regexp.MustCompile(`=`),
+		want: "the DN to connect as, such as cn=lockstep,dc=example,dc=org",
+	}
+	dnTemplate = Option{
+		Name: "dnTemplate", Pattern: regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*=[^,+=\\{}]*\{userId\}[^,+=\\{}]*,[^{}=]+=[^{}]+$`),
+		want: "a DN with {userId} once, in its first part, such as uid={userId},ou=people,dc=example,dc=org",
+	}
+	startTLS    = Option{Name: "startTls"}
+	accountHost = Option{
+		Name: "accountHost", Pattern: regexp.MustCompile(`^[A-Za-z0-9%_.:/-]{1,255}$`), fallback: "%", lowercase: true,
+		want: "the host of user@host without quotes, such as %, localhost or 10.0.%",
+	}
+	persist = Option{Name: "persist", Values: []string{wire.PersistACLFile, wire.PersistConfig, wire.PersistNone}, fallback: wire.PersistACLFile}
+)
+
+// Type describes a type of target. Validation, the OpenAPI document and the command
+// line follow from it. Other code reads its fields, and never compares its name.
+type Type struct {
+	Name    wire.TargetType
+	Schemes []Scheme
+	URL     URLForm
+	// Formats are those that it can hold. The first is the default.
+	Formats []verifier.Format
+	Secret  SecretForm
+	Options []Option
+
+	// AccountsOptional lets a target leave out accounts, and so hold any user.
+	AccountsOptional bool
+	// TakesDeltas means that it is sent deltas, and does its own fencing. It cannot be
+	// read, so Lockstep remembers the last hash that it took. It may be a source too.
+	TakesDeltas bool
+	// ImportPrefix, if set, starts each imported hash that is assumed to have come from
+	// a target of this type.
+	ImportPrefix string
+	// MaxCalls, if set, replaces both DefaultMaxCalls and a process's own lower limit.
+	MaxCalls int
+}
+
+// Scheme is a URL scheme of a type of target.
+type Scheme struct {
+	Name string
+	// Port is the default.
+	Port int
+	// TLS means that the scheme always uses TLS.
+	TLS bool
+	// Formats, if set, narrows those of the type. The first is the default.
+	Formats []verifier.Format
+}
+
+// URLForm says which parts a URL may have besides its scheme, host and port. The zero
+// value allows none.
+type URLForm struct {
+	// Example is shown in errors.
+	Example string
+	User    UserForm
+	// Paths lists the paths that are allowed, without their slash, unless AnyPath is set.
+	Paths   []string
+	AnyPath bool
+	// TLSQueries maps each query that is allowed to whether it asks for TLS. Without a
+	// query, such a URL uses TLS off loopback.
+	TLSQueries map[string]bool
+	// AnyQuery is not for a database, whose library's parameters can name local files.
+	AnyQuery bool
+}
+
+// UserForm says whether a URL names the account to connect as.
+type UserForm int
+
+// The values of a UserForm.
+const (
+	NoUser UserForm = iota
+	OptionalUser
+	RequiredUser
+)
+
+// SecretForm says what a target's secret is.
+type SecretForm int
+
+// The values of a SecretForm.
+const (
+	OptionalPassword SecretForm = iota
+	RequiredPassword
+	SigningSecret
+)
+
+// Option is a setting that only some types take. Its zero value means "left out".
+type Option struct {
+	// Name is the JSON name of a field of wire.TargetSettings.
+	Name     string
+	Required bool
+	// Pattern or Values, if set, restricts a string.
+	Pattern *regexp.Regexp
+	Values  []string
+
+	// want completes "must be" in an error, unless Values is set.
+	want string
+	// fallback is a string's default.
+	fallback  string
+	lowercase bool
+}
+
+func required(o Option) Option {
+	o.Required = true
+	return o
+}
+
+// field returns the option's place in s.
+func (o Option) field(s *wire.TargetSettings) reflect.Value {
+	for field, value := range reflect.ValueOf(s).Elem().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == o.Name {
+			return value
+		}
+	}
+	panic("target: wire.TargetSettings has no field " + o.Name)
+}
+
+// Types returns every descriptor. The caller must not change them.
+func Types() []Type { return types }
+
+// TypeNames lists the types.
+func TypeNames() (names []string) {
+	for _, t := range types {
+		names = append(names, string(t.Name))
+	}
+	return names
+}
+
+// typeNamed returns the zero Type for a name that this release does not know.
+func typeNamed(name wire.TargetType) (Type, bool) {
+	for _, t := range types {
+		if t.Name == name {
+			return t, true
+		}
+	}
+	return Type{}, false
+}
+
+// Scheme finds one of the type's schemes, given its name or a URL that starts with it.
+func (t Type) Scheme(url string) (Scheme, bool) {
+	name, _, _ := strings.Cut(strings.ToLower(url), "://")
+	for _, scheme := range t.Schemes {
+		if scheme.Name == name {
+			return scheme, true
+		}
+	}
+	return Scheme{}, false
+}
+
+// Options returns each option once. Required is unset, since that depends on the type.
+func Options() (all []Option) {
+	for _, t := range types {
+		for _, option := range t.Options {
+			if !slices.ContainsFunc(all, option.same) {
+				option.Required = false
+				all = append(all, option)
+			}
+		}
+	}
+	return all
+}
+
+// TypeNames lists the types that take the option.
+func (o Option) TypeNames() (names []string) {
+	for _, t := range types {
+		if slices.ContainsFunc(t.Options, o.same) {
+			names = append(names, string(t.Name))
+		}
+	}
+	return names
+}
+
+func (o Option) same(other Option) bool { return o.Name == other.Name }
