@@ -61,7 +61,7 @@ func start(config PoolConfig) (*instance, error) {
 		}
 	}()
 	go func() {
-		_ = cmd.Wait() // A call in flight reports the loss.
+		_ = cmd.Wait() // A call in flight reports the exit.
 		close(inst.exited)
 	}()
 	return inst, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// maxInstances is a function's concurrency. Further calls wait for their turn.
+// maxInstances is a function's concurrency. Further calls wait.
 const maxInstances = 8
 
 // PoolConfig says how to run one function.
@@ -32,7 +32,7 @@ type PoolConfig struct {
 // calls that overlap.
 type Pool struct {
 	config PoolConfig
-	turns  chan struct{}
+	slots  chan struct{}
 
 	mu     sync.Mutex
 	idle   []*instance
@@ -42,15 +42,15 @@ type Pool struct {
 
 // NewPool returns a pool, which starts no process before its first call.
 func NewPool(config PoolConfig) *Pool {
-	return &Pool{config: config, turns: make(chan struct{}, maxInstances), all: map[*instance]bool{}}
+	return &Pool{config: config, slots: make(chan struct{}, maxInstances), all: map[*instance]bool{}}
 }
 
 // Invoke gives the function an event and returns its answer. A handler's error,
 // a crash and a timeout are errors.
 func (p *Pool) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 	select {
-	case p.turns <- struct{}{}:
-		defer func() { <-p.turns }()
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

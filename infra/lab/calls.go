@@ -17,7 +17,7 @@ import (
 
 const (
 	callTimeout = 20 * time.Second
-	// labItself is the worker that makes a round's opening and closing calls.
+	// labItself is the worker number of a round's opening and closing calls.
 	labItself = -1
 )
 
@@ -62,14 +62,14 @@ func (r *round) record(ctx context.Context, call history.Call, do func(context.C
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.window = append(r.window, call)
-	// A late answer with a lower version is not news, but a later refresh always is.
+	// Ignore a late answer with a lower version, but never a refresh that began later.
 	if call.Op == history.Refresh && err == nil && (call.Version >= r.newest.Version || call.Start > r.newest.End) {
 		r.newest = call
 	}
 	return call
 }
 
-// delivered is the newest value that anyone has been told.
+// delivered is the newest value that a refresh has returned.
 func (r *round) delivered() history.Call {
 	r.mu.Lock()
 	defer r.mu.Unlock()

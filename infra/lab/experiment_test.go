@@ -53,14 +53,14 @@ func wantEmpty(t *testing.T, records store.Scanner) {
 	}))
 }
 
-// meddling is a store whose commits go through a function.
-type meddling struct {
+// interceptedStore is a store whose commits go through a function.
+type interceptedStore struct {
 	*memstore.Store
 	commits atomic.Int64
 	commit  func(number int64, apply func() error) error
 }
 
-func (m *meddling) Commit(ctx context.Context, writes ...store.Write) error {
+func (m *interceptedStore) Commit(ctx context.Context, writes ...store.Write) error {
 	apply := func() error { return m.Store.Commit(ctx, writes...) }
 	if writes[0].Delete {
 		return apply()
@@ -96,7 +96,7 @@ func TestModesTakeTurnsAndKeepTheirVerdictsAcrossWindows(t *testing.T) {
 func TestEmptyReadsNeedDeleteFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, deleteFirst := range []bool{false, true} {
-			slow := &meddling{Store: new(memstore.Store), commit: func(_ int64, apply func() error) error {
+			slow := &interceptedStore{Store: new(memstore.Store), commit: func(_ int64, apply func() error) error {
 				time.Sleep(time.Millisecond)
 				return apply()
 			}}
@@ -123,7 +123,7 @@ func TestLockstepRightlyRefusesOnceTheGraceIsOver(t *testing.T) {
 func TestAStoreThatDropsWritesBreaksEvenTheSoundModes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, mode := range []guard.Mode{guard.Atomic, guard.Lockstep} {
-			lying := &meddling{Store: new(memstore.Store), commit: func(number int64, apply func() error) error {
+			lying := &interceptedStore{Store: new(memstore.Store), commit: func(number int64, apply func() error) error {
 				if number%10 == 0 {
 					return nil
 				}
@@ -140,7 +140,7 @@ func TestAStoreThatDropsWritesBreaksEvenTheSoundModes(t *testing.T) {
 
 func TestAnUnansweredWriteCountsAsPossiblyApplied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		flaky := &meddling{Store: new(memstore.Store), commit: func(number int64, apply func() error) error {
+		flaky := &interceptedStore{Store: new(memstore.Store), commit: func(number int64, apply func() error) error {
 			if number > 50 || number%5 != 0 {
 				return apply()
 			}

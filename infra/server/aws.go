@@ -77,8 +77,8 @@ func openSQS(ctx context.Context, c Config, log *slog.Logger) (queues, error) {
 	return q, err
 }
 
-// checkQueue catches a mistyped URL. Any other fault passes, so that an outage
-// of SQS does not keep a node from serving logins.
+// checkQueue catches a mistyped URL. It ignores any other error, so that an outage of
+// SQS does not keep a node from serving logins.
 func checkQueue(ctx context.Context, client *awssqs.Client, flag, url string) error {
 	if !strings.HasPrefix(url, "https://") && !strings.HasPrefix(url, "http://") {
 		return fmt.Errorf("%s must be the URL of an SQS queue, as in https://sqs.REGION.amazonaws.com/ACCOUNT/NAME", flag)

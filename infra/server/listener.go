@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// requestDeadline outlasts the longest wait for a task, and ends before a
-	// proxy's usual 30 seconds, so that callers hear a 503 from us.
+	// requestDeadline is longer than any wait for a task, and ends before a proxy's usual 30
+	// seconds, so that callers get a 503 from Lockstep.
 	requestDeadline = 25 * time.Second
 
 	headerTimeout = 10 * time.Second

@@ -4,6 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lockstep/lockstep/infra/server/alert"
 	"github.com/lockstep/lockstep/shared/contract/signing"
@@ -64,4 +71,90 @@ func (m Monitoring) webhook() (alert.Send, error) {
 		return nil, fmt.Errorf("the secret in %s %w", m.AlertSecretFile, err)
 	}
 	return alert.Webhook(m.AlertURL, secret), nil
+}
+
+// durationBuckets reach from a read of SQLite to a delivery's longest timeout, in seconds.
+var durationBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+
+// exporter is a metrics.Recorder for Prometheus. No label takes its value
+// from a caller's text.
+type exporter struct {
+	registry          *prometheus.Registry
+	requests          *prometheus.CounterVec
+	latency, stages   *prometheus.HistogramVec
+	committed, failed prometheus.Counter
+	openFailed        *prometheus.GaugeVec
+	lastSweep         prometheus.Gauge
+}
+
+// newExporter returns an exporter with nothing counted.
+func newExporter() *exporter {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(registry)
+	return &exporter{
+		registry: registry,
+		requests: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "lockstep_requests_total", Help: "Answered calls. The outcome is ok or a problem's code.",
+		}, []string{"route", "outcome"}),
+		latency: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "lockstep_request_duration_seconds", Help: "Time to answer a call.", Buckets: durationBuckets,
+		}, []string{"route"}),
+		stages: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "lockstep_stage_duration_seconds", Help: "Time in each stage of a password sync.", Buckets: durationBuckets,
+		}, []string{"stage"}),
+		committed: add.NewCounter(prometheus.CounterOpts{
+			Name: "lockstep_tasks_committed_total", Help: "Sync tasks that this node committed.",
+		}),
+		failed: add.NewCounter(prometheus.CounterOpts{
+			Name: "lockstep_tasks_failed_total", Help: "Sync tasks that this node failed in a way that needs an operator.",
+		}),
+		// A vector is absent until it is set, so a node that has not counted does not claim zero.
+		openFailed: add.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "lockstep_open_failed_tasks", Help: "Open FAILED tasks in the whole store, at the last sweep.",
+		}, nil),
+		lastSweep: add.NewGauge(prometheus.GaugeOpts{
+			Name: "lockstep_last_sweep_timestamp_seconds", Help: "When this node last counted the open failures.",
+		}),
+	}
+}
+
+// watchLog reports the number of log lines that were lost. Call it at most once.
+func (e *exporter) watchLog(lost func() uint64) {
+	promauto.With(e.registry).NewCounterFunc(prometheus.CounterOpts{
+		Name: "lockstep_log_lines_lost_total", Help: "Log lines that were dropped because standard error did not take them.",
+	}, func() float64 { return float64(lost()) })
+}
+
+// handler serves GET /metrics.
+func (e *exporter) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(e.registry, promhttp.HandlerOpts{}))
+	return mux
+}
+
+// Request implements metrics.Recorder.
+func (e *exporter) Request(route, outcome string, took time.Duration) {
+	e.requests.WithLabelValues(route, outcome).Inc()
+	e.latency.WithLabelValues(route).Observe(took.Seconds())
+}
+
+// Stage implements metrics.Recorder.
+func (e *exporter) Stage(stage metrics.Stage, took time.Duration) {
+	e.stages.WithLabelValues(string(stage)).Observe(took.Seconds())
+}
+
+// TaskFinished implements metrics.Recorder.
+func (e *exporter) TaskFinished(task wire.Task) {
+	if task.Status == wire.Committed {
+		e.committed.Inc()
+	} else {
+		e.failed.Inc()
+	}
+}
+
+// OpenFailures implements metrics.Recorder.
+func (e *exporter) OpenFailures(count int) {
+	e.openFailed.WithLabelValues().Set(float64(count))
+	e.lastSweep.SetToCurrentTime()
 }

@@ -9,13 +9,50 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/shared/password"
+	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/platform/queue/memory"
+	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
+
+// Config is the flags of lockstep serve. Defaults gives their defaults.
+type Config struct {
+	Listen string `default:"127.0.0.1:8080" placeholder:"ADDRESS" help:"Address of the API; port 0 takes a free one (default: ${default})."`
+	Location
+	Queue           string `placeholder:"URL" help:"SQS queue that wakes the workers (default: a queue in memory)."`
+	DeadLetterQueue string `placeholder:"URL" help:"SQS queue that gets a message for each task that the worker fails."`
+
+	MaxRetries        int           `default:"3" help:"Attempts at a sync after the first."`
+	RetryDelay        time.Duration `default:"5s" help:"Wait before the first retry; it grows fourfold each time, up to 15m."`
+	InflightTimeout   time.Duration `default:"30s" help:"Time that a worker has to report on a task."`
+	MinPasswordLength int           `default:"8" help:"Fewest characters in a new password."`
+
+	TLS
+	Monitoring
+}
+
+// Defaults is the configuration of a node with the given data folder, on a free loopback port.
+func Defaults(data string) Config {
+	s := delivery.DefaultSettings()
+	return Config{
+		Listen: "127.0.0.1:0", Location: Location{Data: data},
+		MaxRetries: s.MaxRetries, RetryDelay: s.RetryDelay, InflightTimeout: s.InFlightTimeout, MinPasswordLength: password.DefaultPolicy().MinLength,
+	}
+}
+
+func (c Config) settings() delivery.Settings {
+	return delivery.Settings{MaxRetries: c.MaxRetries, RetryDelay: c.RetryDelay, InFlightTimeout: c.InflightTimeout}
+}
+
+func (c Config) policy() password.Policy { return password.Policy{MinLength: c.MinPasswordLength} }
 
 // Node is a running server: the API, the worker and the sweeper.
 type Node struct {
@@ -48,7 +85,7 @@ func Start(ctx context.Context, config Config, log *slog.Logger) (*Node, error) 
 	return n, nil
 }
 
-// Wait returns when the node has stopped, with the fault that stopped it, if any.
+// Wait returns when the node has stopped, with the error that stopped it, if any.
 func (n *Node) Wait() error {
 	<-n.stopped
 	return n.err
@@ -65,7 +102,7 @@ func (n *Node) assemble(ctx context.Context, config Config) error {
 	if err := cmp.Or(config.settings().Validate(), config.policy().Validate()); err != nil {
 		return err
 	}
-	// The state comes late, so that a start that cannot serve creates nothing.
+	// The store is opened last, so that a start that cannot serve creates nothing.
 	port, err := n.listen(ctx, "--listen", config.Listen)
 	if err != nil {
 		return err
@@ -126,8 +163,8 @@ func (n *Node) serve(port listener, handler http.Handler) {
 	n.jobs = append(n.jobs, func(ctx context.Context) error { return port.serve(ctx, handler, n.log) })
 }
 
-func (n *Node) repeat(c chore) {
-	n.background(func(ctx context.Context) { c.repeat(ctx, n.log) })
+func (n *Node) repeat(p periodic) {
+	n.background(func(ctx context.Context) { p.repeat(ctx, n.log) })
 }
 
 func (n *Node) background(job func(context.Context)) {
@@ -164,4 +201,43 @@ type closer func()
 func (c closer) Close() error {
 	c()
 	return nil
+}
+
+const sweepEvery = time.Second
+
+// queues is what carries a node's sync messages. deadLetters may be nil.
+type queues struct {
+	work        queue.Queue
+	deadLetters queue.Sender
+}
+
+func (n *Node) openQueues(ctx context.Context, config Config) (queues, error) {
+	switch {
+	case config.Queue != "":
+		return openSQS(ctx, config, n.log)
+	case config.DeadLetterQueue != "":
+		return queues{}, errors.New("--dead-letter-queue needs --queue, to which its messages are redriven")
+	}
+	return queues{work: memory.New()}, nil
+}
+
+// startDelivery adds the worker and the sweeper to the node's jobs.
+func (n *Node) startDelivery(ctx context.Context, config Config, q queues, targets target.Connector, recorder metrics.Recorder) *delivery.Service {
+	deliveries := &delivery.Service{DB: n.State.DB, Queue: q.work, Log: n.log, Metrics: recorder, Settings: config.settings()}
+	// On a shared store another node may be at work on any task, so those of a
+	// node that has gone wait for the sweeper.
+	if config.SQLite() {
+		if err := deliveries.Resume(ctx); err != nil {
+			n.log.ErrorContext(ctx, "some open tasks were not resumed, and are left to the sweeper", "error", err)
+		}
+	}
+	worker := delivery.Worker{Service: deliveries, Targets: targets, DeadLetters: q.deadLetters}
+	n.background(func(ctx context.Context) { worker.Consume(ctx, clockedQueue{q.work, deliveries.DB}) })
+	n.repeat(periodic{name: "sweeper", every: sweepEvery, do: func(ctx context.Context) error {
+		if err := deliveries.DB.CheckClock(); err != nil {
+			return err
+		}
+		return deliveries.Sweep(ctx)
+	}})
+	return deliveries
 }

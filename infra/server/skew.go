@@ -35,15 +35,15 @@ func (l Location) GuardClock(ctx context.Context, db *txn.DB, backend Store) (*c
 }
 
 // watchClock keeps the guard's reading fresh, and logs a wrong clock.
-func watchClock(guard *clock.Guard) chore {
-	return chore{name: "clock check", every: clockCheckEvery, do: func(ctx context.Context) error {
-		_ = guard.Refresh(ctx) // A store that doesn't answer is for the sweeper to report.
+func watchClock(guard *clock.Guard) periodic {
+	return periodic{name: "clock check", every: clockCheckEvery, do: func(ctx context.Context) error {
+		_ = guard.Refresh(ctx) // The sweeper reports a store that doesn't answer.
 		return guard.Check()
 	}}
 }
 
-// clockedQueue gives no message while the clock is wrong, since SQS counts each
-// receive against it.
+// clockedQueue stops receiving while the clock is wrong, since each receive brings an
+// SQS message closer to the dead-letter queue.
 type clockedQueue struct {
 	queue.Queue
 	db *txn.DB

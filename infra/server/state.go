@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/infra/server/clock"
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/platform/atomicfile"
 	"github.com/lockstep/lockstep/shared/platform/textfile"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -55,7 +56,7 @@ func (l Location) open(ctx context.Context, s *State) error {
 	if err != nil {
 		return err
 	}
-	// A frozen store that was named serves 503s until its move is finished or called off.
+	// A frozen store that --store names serves 503s until its move is finished or called off.
 	if l.Store == "" {
 		if gate, err := s.DB.Gate(ctx); err != nil {
 			return err
@@ -72,11 +73,12 @@ func (l Location) open(ctx context.Context, s *State) error {
 	return l.RememberStore()
 }
 
-// create writes the folder's files before it claims the store, so a sealed store
-// never waits for them, whoever crashes or starts at the same time.
+// create writes the folder's files before it claims the store, so that they exist once
+// the store is sealed, even after a crash or a concurrent start.
 func (l Location) create(ctx context.Context, s *State) error {
 	if l.SQLite() {
-		// A first start notes its store before it makes a keyring, so this one came from elsewhere.
+		// A first start records its kind of store before it makes a keyring, so this one came
+		// from elsewhere.
 		if l.keyringWithoutStore() && l.lastKind() != kindSQLite {
 			return l.NoDatabaseError()
 		}
@@ -115,7 +117,8 @@ func (l Location) unseal(ctx context.Context, s *State) error {
 	return nil
 }
 
-// registerAdminKey does without the file, which an operator may have moved to a safer place.
+// registerAdminKey allows the file to be missing, since an operator may have moved it to
+// a safer place.
 func (l Location) registerAdminKey(ctx context.Context, db *txn.DB) error {
 	secret, err := textfile.ReadSecret(l.AdminKeyFile())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -128,4 +131,23 @@ func (l Location) registerAdminKey(ctx context.Context, db *txn.DB) error {
 		return fmt.Errorf("%s: %w", l.AdminKeyFile(), err)
 	}
 	return nil
+}
+
+// createSecrets writes whichever of the keyring and the admin key is missing,
+// and returns the files that it wrote.
+func (l Location) createSecrets() (created []string, err error) {
+	if err := os.MkdirAll(l.Data, 0o700); err != nil {
+		return nil, err
+	}
+	for file, text := range map[string][]byte{
+		string(l.KeyringFile()): keyring.Generate(),
+		l.AdminKeyFile():        []byte(apikey.NewSecret() + "\n"),
+	} {
+		if err := atomicfile.WriteNew(file, text, 0o600); err == nil {
+			created = append(created, file)
+		} else if !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	return created, nil
 }

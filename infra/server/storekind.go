@@ -12,8 +12,8 @@ import (
 	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
-// A data folder notes which kind of store it was last used with, so that a
-// forgotten --store is not taken for SQLite. It never holds the URL.
+// storeKind is kept in the data folder, so that a forgotten --store is not taken for
+// SQLite. The URL is never kept.
 
 type storeKind string
 
@@ -62,8 +62,8 @@ func (l Location) RememberStore() error {
 	if last == l.kind() {
 		return nil
 	}
-	// A read-only folder or a full disk must not stop a start. It matters only if the
-	// note that stays would turn away the next command.
+	// A read-only folder or a full disk must not stop a start. The error matters only if the
+	// old file would make the next command refuse to run.
 	if err := atomicfile.Write(l.kindFile(), []byte(l.kind()+"\n"), 0o600); err != nil && l.SQLite() && last != "" {
 		return l.unwritable(err)
 	}

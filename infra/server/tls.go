@@ -42,8 +42,8 @@ func (n *Node) secure(ctx context.Context, files TLS) (*tls.Config, error) {
 	}, nil
 }
 
-func (c *certificate) renewal() chore {
-	return chore{name: "reading of the TLS certificate", every: 10 * time.Second, do: c.load}
+func (c *certificate) renewal() periodic {
+	return periodic{name: "reading of the TLS certificate", every: 10 * time.Second, do: c.load}
 }
 
 // load keeps the last good pair if the files are damaged, or half replaced.

@@ -87,9 +87,9 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// persist calls try until it is done or fails. It backs off as Lockstep's own
-// write loop does, so that no mode wins by its manners.
-func persist(ctx context.Context, try func() (done bool, err error)) error {
+// retry calls try until it is done or fails. It backs off as Lockstep's own write loop
+// does, so that back-off gives no mode an advantage.
+func retry(ctx context.Context, try func() (done bool, err error)) error {
 	for limit := 2 * time.Millisecond; ; limit = min(2*limit, 250*time.Millisecond) {
 		if done, err := try(); done || err != nil {
 			return err

@@ -38,8 +38,8 @@ type cells interface {
 	ifFree(ctx context.Context, name string, work func(context.Context) error) (bool, error)
 }
 
-// handmade is a token as applications write it for themselves. Its three modes
-// differ only in update.
+// handmade is a token as applications typically implement it. Its three modes differ
+// only in update.
 type handmade struct {
 	cells       cells
 	mode        Mode
@@ -60,8 +60,8 @@ func (h handmade) Refresh(ctx context.Context) (Issued, error) {
 }
 
 func (h handmade) Verify(ctx context.Context, value string) (history.Outcome, error) {
-	held, err := h.cells.read(ctx, tokenCell)
-	return held.compare(value), err
+	current, err := h.cells.read(ctx, tokenCell)
+	return current.compare(value), err
 }
 
 func (h handmade) IssueCode(ctx context.Context, number int64) (string, error) {
@@ -86,14 +86,14 @@ func (h handmade) update(ctx context.Context, name string, decide func(entry) en
 	switch h.mode {
 	case Lock:
 		asked := time.Now()
-		err = persist(ctx, func() (bool, error) {
+		err = retry(ctx, func() (bool, error) {
 			return h.cells.ifFree(ctx, name, func(held context.Context) error {
 				waited = time.Since(asked)
 				return h.readThenWrite(held, name, decide)
 			})
 		})
 	case Atomic:
-		err = persist(ctx, func() (bool, error) {
+		err = retry(ctx, func() (bool, error) {
 			old, err := h.cells.read(ctx, name)
 			next := decide(old)
 			if err != nil || next == old {

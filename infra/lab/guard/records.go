@@ -6,9 +6,14 @@ import (
 	"errors"
 	"hash/maphash"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/lockstep/lockstep/infra/lab/history"
+	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/lease"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -60,18 +65,18 @@ func (c *recordCells) revision(e entry) store.Revision {
 	return store.Revision(maphash.Comparable(c.seed, e)>>1 | 1)
 }
 
-func (c *recordCells) read(ctx context.Context, name string) (held entry, err error) {
-	err = persist(ctx, func() (bool, error) {
+func (c *recordCells) read(ctx context.Context, name string) (current entry, err error) {
+	err = retry(ctx, func() (bool, error) {
 		record, err := c.db.Store.Get(ctx, cellKey(name))
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return true, nil
 		case err != nil:
-			return settled(err)
+			return doneUnlessTransient(err)
 		}
-		return true, json.Unmarshal(record.Data, &held)
+		return true, json.Unmarshal(record.Data, &current)
 	})
-	return held, err
+	return current, err
 }
 
 // write is a plain "last writer wins". Lockstep's stores have no such write, and
@@ -83,7 +88,7 @@ func (c *recordCells) write(ctx context.Context, name string, next entry) error 
 	r := found.(*row)
 	r.Lock()
 	defer r.Unlock()
-	return persist(ctx, func() (bool, error) {
+	return retry(ctx, func() (bool, error) {
 		done, err := c.swap(ctx, name, r.holds, next)
 		switch {
 		case done:
@@ -103,7 +108,7 @@ func (c *recordCells) swap(ctx context.Context, name string, old, next entry) (b
 	if err != nil {
 		return false, err
 	}
-	done, err := settled(c.db.Store.Commit(ctx, store.Write{
+	done, err := doneUnlessTransient(c.db.Store.Commit(ctx, store.Write{
 		Record: store.Record{Key: cellKey(name), Revision: c.revision(next), Data: data},
 		Expect: c.revision(old),
 		Delete: next == entry{},
@@ -117,4 +122,44 @@ func (c *recordCells) ifFree(ctx context.Context, name string, work func(context
 		return false, nil
 	}
 	return true, err
+}
+
+// product is the service that answers Lockstep's token routes.
+type product struct {
+	service token.Service
+	grace   time.Duration
+}
+
+func (p product) Refresh(ctx context.Context) (Issued, error) {
+	made, err := p.service.Refresh(ctx, apikey.Caller{}, wire.RefreshRequest{
+		Subject: tokenCell, Kind: new(wire.KindRotating), GraceSeconds: new(int(p.grace / time.Second)),
+	})
+	return Issued{Version: made.Version, Value: made.Value}, err
+}
+
+func (p product) Verify(ctx context.Context, value string) (history.Outcome, error) {
+	return p.show(ctx, tokenCell, value)
+}
+
+func (p product) IssueCode(ctx context.Context, number int64) (string, error) {
+	made, err := p.service.Refresh(ctx, apikey.Caller{}, wire.RefreshRequest{Subject: codeCell(number)})
+	return made.Value, err
+}
+
+func (p product) Spend(ctx context.Context, number int64, code string) (history.Outcome, error) {
+	return p.show(ctx, codeCell(number), code)
+}
+
+func (p product) show(ctx context.Context, subject, value string) (history.Outcome, error) {
+	_, err := p.service.Verify(ctx, apikey.Caller{}, wire.VerifyTokenRequest{Subject: subject, Value: value})
+	switch problem.CodeOf(err) {
+	case "":
+		return history.OK, nil
+	case problem.Unavailable:
+		return history.Unanswered, err
+	case problem.NotIssued:
+		return history.Empty, nil
+	default:
+		return history.Refused, nil
+	}
 }

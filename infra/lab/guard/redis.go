@@ -75,15 +75,15 @@ func (e entry) text() string {
 	return fmt.Sprintf("%d %s", e.Version, e.Value)
 }
 
-func (c *redisCells) read(ctx context.Context, name string) (held entry, err error) {
+func (c *redisCells) read(ctx context.Context, name string) (current entry, err error) {
 	text, err := c.client.Get(ctx, c.key(name)).Result()
 	if err == nil {
-		_, err = fmt.Sscan(text, &held.Version, &held.Value)
+		_, err = fmt.Sscan(text, &current.Version, &current.Value)
 	}
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return entry{}, err
 	}
-	return held, Sleep(ctx, c.delay)
+	return current, Sleep(ctx, c.delay)
 }
 
 func (c *redisCells) write(ctx context.Context, name string, next entry) error {

@@ -11,9 +11,9 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-// scratch is a private corner of a store. Every key that passes through it moves
-// to a "lab#" partition that only this scratch can name, so nothing that runs on
-// it can read or change a deployment's records.
+// scratch is an isolated namespace in a store. Every key that passes through it moves to
+// a "lab#" partition that only this scratch can name, so nothing that runs on it can
+// read or change a deployment's records.
 type scratch struct {
 	real    store.Store
 	id      string
@@ -67,7 +67,7 @@ func (s *scratch) Index(context.Context, store.Query) (store.Page, error) {
 // remove deletes every record that a commit has named.
 func (s *scratch) remove(ctx context.Context) error {
 	for key := range s.written.Range {
-		err := persist(ctx, func() (bool, error) {
+		err := retry(ctx, func() (bool, error) {
 			record, err := s.real.Get(ctx, key.(store.Key))
 			if err == nil {
 				err = s.real.Commit(ctx, store.Write{Record: store.Record{Key: record.Key}, Expect: record.Revision, Delete: true})
@@ -75,7 +75,7 @@ func (s *scratch) remove(ctx context.Context) error {
 			if errors.Is(err, store.ErrNotFound) {
 				return true, nil
 			}
-			return settled(err)
+			return doneUnlessTransient(err)
 		})
 		if err != nil {
 			return err
@@ -84,8 +84,8 @@ func (s *scratch) remove(ctx context.Context) error {
 	return nil
 }
 
-// settled tells persist to try again after an error that wrote nothing.
-func settled(err error) (bool, error) {
+// doneUnlessTransient makes retry try again after a conflict or a busy store.
+func doneUnlessTransient(err error) (bool, error) {
 	if errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrBusy) {
 		return false, nil
 	}

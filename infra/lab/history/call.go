@@ -15,18 +15,18 @@ type Op string
 const (
 	Refresh Op = "refresh"
 	Verify  Op = "verify"
-	// Spend shows a one-time code, which is apart from the shared token.
+	// Spend presents a one-time code, which is separate from the shared token.
 	Spend Op = "spend"
 )
 
-// Outcome is what the caller heard.
+// Outcome is the answer that the caller got.
 type Outcome string
 
 // The outcomes.
 const (
 	OK      Outcome = "ok"
 	Refused Outcome = "refused"
-	// Empty is a refusal on the ground that there is no token at all.
+	// Empty is a refusal because there is no token at all.
 	Empty Outcome = "empty"
 	// Unanswered is an error or a timeout. The call may have taken effect, or
 	// may yet do so.

@@ -8,7 +8,7 @@ import (
 
 const sliceCount = 40
 
-// offsetEdges part the offset buckets, in milliseconds.
+// offsetEdges are the bounds of the offset buckets, in milliseconds.
 var offsetEdges = []float64{-100, -10, -1, -0.1, 0, 0.1, 1, 10, 100}
 
 // Judge takes a round's history a window at a time, and keeps only counts and

@@ -53,8 +53,8 @@ var tokenModel = porcupine.Model{
 	},
 }
 
-// checkToken checks a run of versions at a time. All that one run means for the
-// next is that the next cannot begin before the run's latest start.
+// checkToken checks a run of versions at a time. The only constraint that carries over
+// is that the next run cannot begin before this one's latest start.
 func checkToken(floor int64, writes, verifies []step, within limits) Result {
 	var carried []step
 	for {

@@ -22,7 +22,7 @@ const (
 	makes       stepKind = iota // the token goes to this version, from the one before
 	stillGood                   // the token has not passed this version
 	alreadyGone                 // the token has passed this version
-	missing                     // there is no token, which is never so
+	missing                     // there is no token, which is never legal
 )
 
 // step takes effect at some moment from start to end.

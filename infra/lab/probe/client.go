@@ -85,7 +85,7 @@ func (a answer) String() string {
 	return fmt.Sprintf("status %d %s", a.status, http.StatusText(a.status))
 }
 
-// admitted marks the context of a call whose first request a burst has paid for.
+// admitted marks the context of a call whose first request has already passed the rate limit.
 type admitted struct{}
 
 // together starts calls at the same moment, and waits for them. It waits for the

@@ -2,10 +2,12 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/infra/lab/scenario"
 )
@@ -26,7 +28,7 @@ func (r *runner) doubleSpend(ctx context.Context, s subject, _ int) (finding, er
 	case replies[unknown] >= r.Workers/2:
 		return unclear("%d of %d verifies got no answer", replies[unknown], r.Workers), nil
 	}
-	return held("each code was accepted once out of %d at once", r.Workers), nil
+	return passed("each code was accepted once out of %d at once", r.Workers), nil
 }
 
 // parallelGuesses sends more wrong guesses at once than the limit allows, and
@@ -53,10 +55,10 @@ func (r *runner) parallelGuesses(ctx context.Context, s subject, _ int) (finding
 	case replies[refused] == 0:
 		return unclear("every guess was turned away"), nil
 	}
-	return held("%d guesses at once bought no more than %d attempts", r.Workers, limit), nil
+	return passed("%d guesses at once bought no more than %d attempts", r.Workers, limit), nil
 }
 
-// falseAlarm bounds the chance that hiddenGuesses blames a sound service.
+// falseAlarm bounds the chance that hiddenGuesses blames a correct service.
 const falseAlarm = 1e-6
 
 // hiddenGuesses is for a service whose answers do not show which guesses it
@@ -88,7 +90,7 @@ func (r *runner) hiddenGuesses(ctx context.Context) (finding, error) {
 	if atLeast(found, r.Trials, chance) <= falseAlarm {
 		return violated("%s; a limit of %d allows about %.0f", seen, r.maxAttempts(), chance*float64(r.Trials)), nil
 	}
-	return held("%s, which a limit of %d can explain", seen, r.maxAttempts()), nil
+	return passed("%s, which a limit of %d can explain", seen, r.maxAttempts()), nil
 }
 
 // atLeast is the chance of k or more successes in n tries, each of chance p < 1.
@@ -99,4 +101,36 @@ func atLeast(k, n int, p float64) (sum float64) {
 		ways *= float64(i) / float64(n-i+1)
 	}
 	return sum
+}
+
+// wrongGuesses returns n different values in the shape of the right one, so that
+// the service cannot set them aside as malformed or as repeats.
+func wrongGuesses(right scenario.Values, n int) ([]scenario.Values, error) {
+	seen := map[string]bool{right.Value: true}
+	var guesses []scenario.Values
+	for range 100 * n {
+		guess := right
+		guess.Value = strings.Map(randomLike, right.Value)
+		if !seen[guess.Value] {
+			seen[guess.Value] = true
+			if guesses = append(guesses, guess); len(guesses) == n {
+				return guesses, nil
+			}
+		}
+	}
+	return nil, errors.New("the value has too few letters and digits to make wrong guesses like it")
+}
+
+// randomLike draws a character of the same class, from those that decimal, hex and
+// base32 alphabets share.
+func randomLike(c rune) rune {
+	switch {
+	case c >= '0' && c <= '9':
+		return '2' + rand.N[rune](6)
+	case c >= 'a' && c <= 'z':
+		return 'a' + rand.N[rune](6)
+	case c >= 'A' && c <= 'Z':
+		return 'A' + rand.N[rune](6)
+	}
+	return c
 }

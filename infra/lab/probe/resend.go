@@ -21,9 +21,10 @@ var timings = []timing{before, during, after}
 // pace is how long the service takes over each request by itself.
 type pace struct{ resend, guess time.Duration }
 
-// waits gives the delays of the two requests in the nth overlap, from 0. Most
-// services touch the count first, so every fourth starts both at once. In the others
-// the guess starts at 1/2, 1/4, 3/4, 1/8 and so on of the time in which they can overlap.
+// waits gives the delays of the two requests in the nth overlap, from 0. Most services
+// read the count of guesses first, so every fourth starts both at once. In the others
+// the guess starts at 1/2, 1/4, 3/4, 1/8 and so on of the time in which they can
+// overlap.
 func (p pace) waits(n int) (resend, guess time.Duration) {
 	if n%4 == 0 {
 		return 0, 0
@@ -98,7 +99,7 @@ func (r *runner) guessesAfterResend(ctx context.Context, s subject, trial int) (
 	case last == accepted, last == unknown, replies[unknown] > 0, replies[refused] == 0:
 		return unclear("only %d of %d wrong guesses were compared", replies[refused], limit), nil
 	}
-	return held("a resend bought no attempt beyond %d", limit), nil
+	return passed("a resend bought no attempt beyond %d", limit), nil
 }
 
 func pause(ctx context.Context, length time.Duration) {

@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 )
 
-// Verdict is what a probe comes to.
+// Verdict is the result of a probe.
 type Verdict string
 
 // The verdicts.
@@ -63,7 +63,7 @@ type finding struct {
 	suspect bool
 }
 
-func held(format string, args ...any) finding {
+func passed(format string, args ...any) finding {
 	return finding{verdict: Passed, detail: fmt.Sprintf(format, args...)}
 }
 
@@ -86,14 +86,14 @@ func (t tally) add(f finding) { t[f.verdict] = append(t[f.verdict], f) }
 
 // sum passes a probe only if it ran to its end, and most trials could be judged.
 func (t tally) sum(cutShort bool) finding {
-	passed, undecided := t[Passed], t[Undecided]
+	passes, undecided := t[Passed], t[Undecided]
 	switch suspect := slices.IndexFunc(undecided, func(f finding) bool { return f.suspect }); {
 	case len(t[Violation]) > 0:
 		return t[Violation][0]
 	case suspect >= 0:
 		return undecided[suspect]
-	case len(passed) > len(undecided) && !cutShort:
-		return passed[0]
+	case len(passes) > len(undecided) && !cutShort:
+		return passes[0]
 	case len(undecided) > 0:
 		return undecided[len(undecided)-1]
 	}

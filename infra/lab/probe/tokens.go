@@ -11,12 +11,12 @@ import (
 // verifiesEach is how often a verifier shows its value in one trial.
 const verifiesEach = 3
 
-// overlap is what one trial's refreshes and verifies came to.
+// overlap collects the results of one trial's refreshes and verifies.
 type overlap struct {
 	sync.Mutex
 	values                                  []scenario.Values
 	answered, unanswered, replaced, wrongly int
-	// open is set if a refresh may have made a value that nobody was told.
+	// open is set if a refresh may have made a value that it never returned.
 	open    bool
 	failure error
 }
@@ -61,7 +61,7 @@ func (r *runner) refusalsDuringRefresh(ctx context.Context, s subject, _ int) (f
 	case during <= o.unanswered:
 		return unclear("%d verifies failed or were turned away", o.unanswered), nil
 	}
-	found := held("no value was refused inside the grace of %v", grace)
+	found := passed("no value was refused inside the grace of %v", grace)
 	found.rightRefusals = o.replaced
 	return found, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/lockstep/lockstep/infra/lab"
 	"github.com/lockstep/lockstep/infra/lab/guard"
@@ -148,3 +149,45 @@ func figure(value float64) string {
 	}
 	return strconv.FormatFloat(value, 'f', min(max(1-int(math.Floor(math.Log10(value))), 0), 3), 64)
 }
+
+// logEvery spaces the lines of a long round where they cannot overwrite each other.
+const logEvery = 15 * time.Second
+
+// Progress shows where an experiment stands.
+type Progress struct {
+	out      io.Writer
+	terminal bool
+	nextLine time.Duration
+}
+
+// NewProgress keeps one line up to date on a terminal, and elsewhere writes a log.
+func NewProgress(out io.Writer, terminal bool) *Progress {
+	return &Progress{out: out, terminal: terminal}
+}
+
+// Show reports the experiment's progress.
+func (p *Progress) Show(state lab.Progress) {
+	p.Clear()
+	round := fmt.Sprintf("round %d of %d, %s on %s", state.Round, state.Rounds, state.Mode, state.Store)
+	running := fmt.Sprintf("%s: %v, %d calls", round, state.Elapsed.Round(time.Second), state.Calls)
+	switch {
+	case state.Done != nil:
+		p.nextLine = 0
+		p.write(fmt.Sprintf("%s: %s, %s accepted\n", round, state.Done.Verdict, percent(state.Done.Accepted, state.Done.Verifies)))
+	case p.terminal:
+		p.write(running)
+	case state.Elapsed >= p.nextLine:
+		p.nextLine += logEvery
+		p.write(running + "\n")
+	}
+}
+
+// Clear takes an unfinished line off the terminal.
+func (p *Progress) Clear() {
+	if p.terminal {
+		p.write("\r\x1b[K")
+	}
+}
+
+// write drops an error: an experiment need not end because nobody is watching.
+func (p *Progress) write(text string) { _, _ = io.WriteString(p.out, text) }

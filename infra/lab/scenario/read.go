@@ -35,14 +35,14 @@ func Read(file io.Reader, env Env) (*Scenario, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("a scenario may have up to %d KiB", maxFileSize>>10)
 	}
-	if err := complain(text, noBreakSpace, `there is a no-break space; type a plain one, or \u00a0 inside double quotes`); err != nil {
+	if err := errorAtMatch(text, noBreakSpace, `there is a no-break space; type a plain one, or \u00a0 inside double quotes`); err != nil {
 		return nil, err
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	var s Scenario
 	if err := decoder.Decode(&s); err != nil && !errors.Is(err, io.EOF) {
-		return nil, plainly(err, text)
+		return nil, readableError(err, text)
 	}
 	for {
 		var more *struct{}
@@ -63,13 +63,13 @@ var (
 	wrongShape   = regexp.MustCompile(`(?s)cannot unmarshal !!\w+ ?(.*) into (map|scenario)\S+$`)
 )
 
-// plainly keeps the first of the library's complaints, without Go's type names.
-func plainly(err error, file []byte) error {
+// readableError keeps the first of the library's errors, without Go's type names.
+func readableError(err error, file []byte) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.Contains(text, "cannot start any token") {
 		return cmp.Or(
-			complain(file, codeFence, "remove the ``` lines around the scenario"),
-			complain(file, tabIndent, "YAML is indented with spaces, not tabs"), errors.New(text),
+			errorAtMatch(file, codeFence, "remove the ``` lines around the scenario"),
+			errorAtMatch(file, tabIndent, "YAML is indented with spaces, not tabs"), errors.New(text),
 		)
 	}
 	if several, ok := errors.AsType[*yaml.TypeError](err); ok {
@@ -81,17 +81,17 @@ func plainly(err error, file []byte) error {
 	return errors.New(wrongShape.ReplaceAllString(text, `expected "name: value" pairs here`))
 }
 
-// What copying from a page or an editor's habits leave in a file.
+// Mistakes that come from pasting, or from an editor's settings.
 var (
 	noBreakSpace = regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`)
 	tabIndent    = regexp.MustCompile(`(?m)^ *\t`)
 	codeFence    = regexp.MustCompile("(?m)^```")
 )
 
-// complain returns an error for the first line that matches, if one does.
-func complain(text []byte, of *regexp.Regexp, complaint string) error {
+// errorAtMatch returns an error for the first line that matches, if one does.
+func errorAtMatch(text []byte, of *regexp.Regexp, message string) error {
 	if at := of.FindIndex(text); at != nil {
-		return fmt.Errorf("line %d: %s", 1+bytes.Count(text[:at[0]], []byte("\n")), complaint)
+		return fmt.Errorf("line %d: %s", 1+bytes.Count(text[:at[0]], []byte("\n")), message)
 	}
 	return nil
 }

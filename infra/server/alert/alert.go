@@ -3,19 +3,27 @@
 package alert
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 )
 
 const (
-	// gap spaces the alerts, so that a target's outage is a few messages and not one a user.
+	// gap is the least time between alerts, so that a target's outage is a few messages and
+	// not one a user.
 	gap      = 10 * time.Second
 	maxTasks = 10
 	// attempts, with pauses that double from firstPause, span about four minutes.
@@ -27,7 +35,7 @@ const (
 type Alert struct {
 	Type      string    `json:"type"`
 	Timestamp time.Time `json:"timestamp"`
-	// Text holds no text of a user's, since chat tools give it meaning.
+	// Text holds no user input, since chat tools would interpret it as markup.
 	Text string `json:"text"`
 	// Failures counts the tasks that failed since the last alert, and Tasks has the first of them.
 	Failures int         `json:"failures"`
@@ -45,14 +53,15 @@ type Notifier struct {
 
 	mu   sync.Mutex
 	next Alert
-	news chan struct{}
+	wake chan struct{}
 
 	closing, closed chan struct{}
 }
 
-// Start returns a Notifier that passes every figure on to recorder, and sends alerts until it is closed.
+// Start returns a Notifier that passes every metric on to recorder, and sends alerts
+// until it is closed.
 func Start(recorder metrics.Recorder, send Send, log *slog.Logger) *Notifier {
-	n := &Notifier{Recorder: recorder, send: send, log: log, news: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
+	n := &Notifier{Recorder: recorder, send: send, log: log, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
 	go n.run()
 	return n
 }
@@ -69,7 +78,7 @@ func (n *Notifier) TaskFinished(task wire.Task) {
 		n.next.Tasks = append(n.next.Tasks, task)
 	}
 	select {
-	case n.news <- struct{}{}:
+	case n.wake <- struct{}{}:
 	default:
 	}
 }
@@ -85,7 +94,7 @@ func (n *Notifier) run() {
 	defer close(n.closed)
 	for {
 		select {
-		case <-n.news:
+		case <-n.wake:
 			n.deliver()
 			n.pause(gap)
 		case <-n.closing:
@@ -141,4 +150,45 @@ func (n *Notifier) open() bool {
 	default:
 		return true
 	}
+}
+
+const sendTimeout = 5 * time.Second
+
+// Webhook posts alerts to a URL, signed as deltas are. Only a 2xx confirms one.
+func Webhook(address, secret string) Send {
+	client := &http.Client{
+		Timeout:       sendTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return func(ctx context.Context, messageID string, alert Alert) error {
+		body, err := json.Marshal(alert)
+		if err != nil {
+			return err
+		}
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+		if err != nil {
+			return withoutURL(err)
+		}
+		request.Header.Set("Content-Type", "application/json")
+		if err := signing.Sign(request.Header, secret, messageID, time.Now(), body); err != nil {
+			return err
+		}
+		response, err := client.Do(request)
+		if err != nil {
+			return withoutURL(err)
+		}
+		defer response.Body.Close()
+		if response.StatusCode/100 != 2 {
+			return fmt.Errorf("the webhook answered %d", response.StatusCode)
+		}
+		return nil
+	}
+}
+
+// withoutURL keeps the URL out of the log, since many services put a token in it.
+func withoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
 }

@@ -51,7 +51,7 @@ func wantVerdict(t *testing.T, g *Guard, words string) {
 	}
 }
 
-func TestSkewIsSeenAtTheStartAndAtOnceAfterALeap(t *testing.T) {
+func TestSkewIsSeenAtTheStartAndAtOnceAfterAJump(t *testing.T) {
 	for off, words := range map[time.Duration]string{
 		0: "", MaxSkew: "", -MaxSkew: "", 11 * time.Second: "clock is 11s ahead", -11 * time.Second: "clock is 11s behind", year: "8760h0m0s ahead",
 	} {
@@ -106,10 +106,10 @@ func TestAStartNeedsAReading(t *testing.T) {
 
 func TestTheGuardFollowsTheStoresClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, stores := &machine{}, &settable{off: -time.Minute}
-		g, err := NewGuard(t.Context(), stores, m.now)
+		m, storeClock := &machine{}, &settable{off: -time.Minute}
+		g, err := NewGuard(t.Context(), storeClock, m.now)
 		wantVerdict(t, g, "1m0s ahead")
-		stores.off = 0
+		storeClock.off = 0
 		if err := errors.Join(err, g.Refresh(t.Context())); err != nil {
 			t.Fatal(err)
 		}
@@ -134,35 +134,35 @@ func run(t *testing.T, s *Steady, length, want time.Duration) (last time.Time) {
 	return last
 }
 
-func TestSteadyBelievesALeapForwardAfterAnEvenHour(t *testing.T) {
+func TestSteadyTrustsAJumpForwardAfterAnEvenHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &machine{}
 		s := NewSteady(time.Now(), m.now)
 		run(t, s, 2*time.Hour, 0)
 		m.off = year
-		if _, leap := s.Now(); leap != year {
-			t.Errorf("the leap is %s", leap)
+		if _, jump := s.Now(); jump != year {
+			t.Errorf("the jump is %s", jump)
 		}
-		run(t, s, LeapHold/2, 0)
+		run(t, s, JumpDelay/2, 0)
 		m.off = 2 * year // The hour begins again.
-		run(t, s, LeapHold, 0)
+		run(t, s, JumpDelay, 0)
 		run(t, s, time.Hour, 2*year)
 		m.off = -year
 		run(t, s, time.Minute, -year)
 	})
 }
 
-func TestRestartsDoNotMakeSteadyBelieveALeap(t *testing.T) {
+func TestRestartsDoNotMakeSteadyTrustAJump(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, saved := &machine{off: year}, time.Now()
 		for restarts := range 5 { // Each loses the minute since the last look.
-			saved = run(t, NewSteady(saved, m.now), LeapHold/2, -time.Duration(restarts)*time.Minute)
+			saved = run(t, NewSteady(saved, m.now), JumpDelay/2, -time.Duration(restarts)*time.Minute)
 		}
 		s := NewSteady(time.Time{}, m.now)
 		if trusted, _ := s.Now(); !trusted.IsZero() {
 			t.Errorf("with nothing saved it trusts %s", trusted)
 		}
-		time.Sleep(LeapHold)
+		time.Sleep(JumpDelay)
 		run(t, s, time.Minute, year)
 	})
 }

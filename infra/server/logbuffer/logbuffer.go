@@ -1,4 +1,4 @@
-// Package logbuffer keeps a log's reader from holding up those who write to it.
+// Package logbuffer keeps a slow reader of the log from blocking its writers.
 package logbuffer
 
 import (

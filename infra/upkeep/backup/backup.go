@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	// ErrMoved means that a backup would have copied a store that was left behind.
+	// ErrMoved means that a backup would have copied a store that a move has frozen.
 	ErrMoved = errors.New("the store was frozen by `lockstep backup --final`; name the one that it moved to with --store or LOCKSTEP_STORE, " +
 		"or repeat the final backup, or call off the move with `lockstep unfreeze`")
 	errUnused = errors.New("no Lockstep has ever run on this store; check --data and --store")
@@ -39,8 +39,8 @@ func (d Deployment) Backup(ctx context.Context, out io.Writer) (Manifest, error)
 	return d.write(ctx, out, Manifest{TakenAt: d.DB.Now(), KeyID: gate.KeyID}, func() error { return nil })
 }
 
-// FinalBackup first stops all writes to the store, for good, and waits for that
-// to hold. So nothing in the file can be spent afterwards.
+// FinalBackup first freezes the store, and waits until every node has stopped writing.
+// So nothing in the file can be spent afterwards.
 func (d Deployment) FinalBackup(ctx context.Context, out io.Writer) (Manifest, error) {
 	gate, err := d.setFrozen(ctx, true)
 	if err != nil {

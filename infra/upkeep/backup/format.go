@@ -36,7 +36,7 @@ var (
 	errNotBackup = errors.New("the file is not a Lockstep backup")
 	errTruncated = errors.New("the backup is truncated")
 	errDamaged   = errors.New("the backup is damaged or was altered")
-	// ErrWrongKeyring means that a sound backup was made under another keyring.
+	// ErrWrongKeyring means that an intact backup was made under another keyring.
 	ErrWrongKeyring = errors.New("the keyring does not open this backup")
 )
 

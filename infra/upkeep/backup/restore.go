@@ -89,7 +89,7 @@ func (d Deployment) Restore(ctx context.Context, archive Archive, mode Mode) err
 	return d.DB.SetGate(ctx, gate)
 }
 
-// claim shuts the store's gate for the restore of this name. A deployment that
+// claim closes the store's gate, and records the restore's name in it. A deployment that
 // has only been started counts as empty, and loses its first admin key.
 func (d Deployment) claim(ctx context.Context, name string) (keyID string, err error) {
 	gate, err := d.DB.Gate(ctx)

@@ -42,7 +42,7 @@ func parseLDAP(hash string) (digest, error) {
 	if err != nil || len(data) < size || salted != (len(data) > size) {
 		return digest{}, malformed("{" + scheme + "}")
 	}
-	// Hex is no directory's form, so the order of digest and salt is only a guess.
+	// No directory writes hex, so the order of digest and salt is only a guess.
 	inHex := errors.New("its digest is in hex; {" + scheme + "} needs the base64 of the digest's bytes, followed by the salt's")
 	var defect error
 	if decoded := unhex(rest, size); decoded != nil {

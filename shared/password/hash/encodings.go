@@ -16,8 +16,8 @@ import (
 
 var hexForm = regexp.MustCompile(`^(?:(?:[0-9a-f]{2})+|(?:[0-9A-F]{2})+)$`)
 
-// unhex returns nil unless text is hex, in one case, of at least minBytes. Real
-// base64 passes for 16 bytes of hex about once in 2⁶³.
+// unhex returns nil unless text is hex, in one case, of at least minBytes. Real base64
+// looks like 16 bytes of hex about once in 2⁶³.
 func unhex(text string, minBytes int) []byte {
 	if len(text) < 2*minBytes || !hexForm.MatchString(text) {
 		return nil

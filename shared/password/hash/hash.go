@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -110,4 +111,58 @@ func CheckField(name, hash string, validate func(string) error) error {
 		return problem.Invalid(name, "is not usable: %v", err)
 	}
 	return nil
+}
+
+// costlyWork is the most processor time that an ordinary hash takes.
+const costlyWork = 300 * time.Millisecond
+
+// What a unit of each scheme's work takes on a server's core, roughly. The figures
+// are fixed so that a hash is judged alike on every machine.
+const (
+	bcryptRound   = 70 * time.Microsecond
+	shaCryptRound = 600 * time.Nanosecond
+	// A KiB of memory, in one of argon2's passes or one of scrypt's lanes.
+	argon2KiB = 1100 * time.Nanosecond
+	scryptKiB = 3000 * time.Nanosecond
+)
+
+// pbkdf2Round is for one block of the key, by the block's size.
+var pbkdf2Round = map[int]time.Duration{20: 400 * time.Nanosecond, 32: 250 * time.Nanosecond, 64: 550 * time.Nanosecond}
+
+// unsupportedForms are hashes that don't start with $scheme$ or {SCHEME}. They are named
+// in the error, since reporting one as plain text would suggest a leak. The first match
+// counts.
+var unsupportedForms = []struct {
+	form *regexp.Regexp
+	name string
+}{
+	{regexp.MustCompile(`^(argon2|bcrypt|bcrypt_sha256|scrypt|md5|sha1|crypt|unsalted_md5|unsalted_sha1)\$.*\$`), "a hash of Django's other than PBKDF2"},
+	{regexp.MustCompile(`^(scrypt|pbkdf2):.+\$`), "a hash of Werkzeug's"},
+	{regexp.MustCompile(`^AQAAAA[A-Za-z0-9+/]{50,}=*$|^A[A-P][A-Za-z0-9+/]{64}==$`), "a hash of ASP.NET Identity's"},
+	{regexp.MustCompile(`^\*[0-9A-F]{40}$`), "a hash of MySQL's"},
+	{regexp.MustCompile(`^SCRAM-SHA-\d+\$|^md5[0-9a-f]{32}$`), "a hash of PostgreSQL's"},
+	{regexp.MustCompile(`^_[./A-Za-z0-9]{19}$`), "extended DES crypt"},
+	{regexp.MustCompile(`^(0x|\\x)?[0-9A-Fa-f]{32,}([:$.].*)?$`), "a digest in hex with no scheme"},
+	{regexp.MustCompile(`^[A-Za-z0-9+/]{22}==$|^[A-Za-z0-9+/]{27}=$|^[A-Za-z0-9+/]{43,}=*$`), "a digest in base64 with no scheme"},
+	{regexp.MustCompile(`^[^!*].*[$:][A-Za-z0-9+/._-]{22,}=*([$:].*)?$`), "another product's hash"},
+}
+
+var desCryptForm = regexp.MustCompile(`^[./A-Za-z0-9]{13}$`)
+
+// withoutScheme returns the error for text that names no scheme, with a guess at what it is.
+func withoutScheme(text string) error {
+	for _, u := range unsupportedForms {
+		if u.form.MatchString(text) {
+			return errors.New("it looks like " + u.name + ", which is not supported")
+		}
+	}
+	switch {
+	case text == "x":
+		return errors.New("it is x, which means that the hash is in /etc/shadow")
+	case text != "" && (text[0] == '!' || text[0] == '*'):
+		return errors.New("it starts with ! or *, the mark of a locked account")
+	case desCryptForm.MatchString(text):
+		return errors.New("it is plain text or DES crypt, which reads only 8 characters of a password; neither is supported")
+	}
+	return errors.New("it names no scheme, as $argon2id$, $2b$, {SSHA} or sha256: do; it may be plain text")
 }

@@ -8,10 +8,14 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
 // Lockstep's own hash is argon2id with OWASP's settings.
@@ -31,7 +35,7 @@ var ownPrefix = fmt.Sprintf("$argon2id$v=%d$m=%d,t=%d,p=1$", argon2.Version, own
 // process should have one.
 type Hasher struct {
 	ordinary, costly admission
-	// processors has a place for each hash being computed, other than a costly one.
+	// processors has a slot for each hash being computed, other than a costly one.
 	processors *semaphore.Weighted
 	// largeMemory is shared, in bytes, by the costly hashes.
 	largeMemory *semaphore.Weighted
@@ -45,7 +49,7 @@ func New() *Hasher { return newHasher(int64(runtime.GOMAXPROCS(0))) }
 func newHasher(processors int64) *Hasher {
 	queue := max(minQueue, queuePerProcessor*processors)
 	return &Hasher{
-		ordinary:    newAdmission(turnsPerProcessor*processors, queue),
+		ordinary:    newAdmission(slotsPerProcessor*processors, queue),
 		costly:      newAdmission(max(processors/2, 1), queue),
 		processors:  semaphore.NewWeighted(processors),
 		largeMemory: semaphore.NewWeighted(maxMemory),
@@ -60,13 +64,13 @@ func (h *Hasher) Hash(ctx context.Context, password string) (string, error) {
 	return h.own(ctx, norm.NFC.String(password), newSalt())
 }
 
-// Check reports whether guess is the password of hash. It also returns a witness:
-// a hash like Hash's, of the guess, whether right or wrong.
+// Check reports whether guess is the password of hash. It also returns a slow hash of
+// the guess, right or wrong, in the form that Hash makes.
 //
 // The guess is tried in NFC, and as typed if that differs, because another system
 // may have hashed it so. Each form costs one argon2id whatever the hash, even the
 // empty one of an unknown user. A foreign hash adds its own cost.
-func (h *Hasher) Check(ctx context.Context, hash, guess string) (ok bool, witness string, err error) {
+func (h *Hasher) Check(ctx context.Context, hash, guess string) (ok bool, guessHash string, err error) {
 	var foreign digest
 	salt, isOwn := ownSalt(hash)
 	if !isOwn {
@@ -83,7 +87,7 @@ func (h *Hasher) Check(ctx context.Context, hash, guess string) (ok bool, witnes
 			return false, "", err
 		}
 		if i == 0 {
-			witness = computed
+			guessHash = computed
 		}
 		matched := subtle.ConstantTimeCompare([]byte(computed), []byte(hash)) == 1
 		if foreign.match != nil {
@@ -93,7 +97,7 @@ func (h *Hasher) Check(ctx context.Context, hash, guess string) (ok bool, witnes
 		}
 		ok = ok || matched
 	}
-	return ok, witness, nil
+	return ok, guessHash, nil
 }
 
 func forms(guess string) []string {
@@ -123,7 +127,8 @@ func (*Hasher) Costly(hash string) bool {
 func (d digest) costly() bool { return d.memory > costlyMemory || d.work > costlyWork }
 
 func (h *Hasher) matchForeign(ctx context.Context, d digest, password string) (bool, error) {
-	// A costly hash takes no processor's place, or on a machine with one it would take them all.
+	// A costly hash takes no processor slot: on a machine with one processor it would block
+	// every login.
 	limit, share := h.processors, int64(1)
 	if d.costly() {
 		limit, share = h.largeMemory, d.memory
@@ -153,4 +158,58 @@ func ownSalt(hash string) ([]byte, bool) {
 	saltText, keyText, _ := strings.Cut(strings.TrimPrefix(hash, ownPrefix), "$")
 	salt, key := unbase64(saltText), unbase64(keyText)
 	return salt, len(salt) == ownSaltBytes && len(key) == ownKeyBytes && encodeOwn(salt, key) == hash
+}
+
+const (
+	// A request also waits for the store, so two share each processor.
+	slotsPerProcessor = 2
+	// The queue holds a burst of guesses at one user, most of which will find the
+	// lock and hash nothing.
+	minQueue          = 256
+	queuePerProcessor = 64
+	maxWait           = 10 * time.Second
+)
+
+// admission lets a few requests run and a bounded number wait, in order.
+type admission struct {
+	running *semaphore.Weighted
+	// admitted counts the requests that run or wait.
+	admitted *semaphore.Weighted
+}
+
+func newAdmission(running, queue int64) admission {
+	return admission{running: semaphore.NewWeighted(running), admitted: semaphore.NewWeighted(running + queue)}
+}
+
+// Admit waits for a slot to run a request that hashes. Those that check a Costly hash
+// have a queue of their own, and half the processors at most. It refuses with
+// problem.Unavailable at once if the queue is full, or after 10 seconds in it.
+func (h *Hasher) Admit(ctx context.Context, costly bool) (release func(), err error) {
+	if costly {
+		return h.costly.admit(ctx)
+	}
+	return h.ordinary.admit(ctx)
+}
+
+func (a admission) admit(ctx context.Context) (release func(), err error) {
+	if !a.admitted.TryAcquire(1) {
+		return nil, busy()
+	}
+	waiting, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	if a.running.Acquire(waiting, 1) != nil {
+		a.admitted.Release(1)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, busy()
+	}
+	return sync.OnceFunc(func() {
+		a.running.Release(1)
+		a.admitted.Release(1)
+	}), nil
+}
+
+func busy() error {
+	return problem.New(problem.Unavailable, "too many passwords are waiting to be checked").After(time.Second)
 }

@@ -30,13 +30,13 @@ func countingHasher() (*Hasher, *atomic.Int64) {
 	return h, calls
 }
 
-func check(t *testing.T, h *Hasher, hash, guess string, want bool) (witness string) {
+func check(t *testing.T, h *Hasher, hash, guess string, want bool) (guessHash string) {
 	t.Helper()
-	ok, witness, err := h.Check(t.Context(), hash, guess)
+	ok, guessHash, err := h.Check(t.Context(), hash, guess)
 	if ok != want || err != nil {
 		t.Errorf("Check(%s, %q) = %v, %v", hash, guess, ok, err)
 	}
-	return witness
+	return guessHash
 }
 
 func TestHashIsSaltedArgon2idOfTheNFCForm(t *testing.T) {
@@ -61,30 +61,30 @@ func TestImportedHashOfTextThatWasNotNormalised(t *testing.T) {
 	check(t, New(), "$argon2id$v=19$m=19456,t=2,p=1$c2l4dGVlbmJ5dGVzYWx0MQ$bOOubx4qc3xIcClj/q9wlzVaQrMeVrUaKKN8BS4vuMk", decomposed, true)
 }
 
-func TestBcryptReads72BytesButItsWitnessReadsAll(t *testing.T) {
+func TestBcryptReads72BytesButTheGuessHashReadsAll(t *testing.T) {
 	const byHtpasswd = "$2y$05$C2UdQ58PqKh2laE/MCkd/u0K228976TbjoARe6AJgvsVZdCIu9pQy"
 	h, _ := countingHasher()
 	head := strings.Repeat("x", 72)
-	witness := check(t, h, byHtpasswd, head+"tail of it", true)
+	guessHash := check(t, h, byHtpasswd, head+"tail of it", true)
 	check(t, h, byHtpasswd, head[1:], false)
-	check(t, h, witness, head+"another tail", false)
+	check(t, h, guessHash, head+"another tail", false)
 }
 
-func TestEveryCheckCostsTheSameAndHasAWitness(t *testing.T) {
+func TestEveryCheckCostsTheSameAndHashesTheGuess(t *testing.T) {
 	h, calls := countingHasher()
 	own, _ := h.Hash(t.Context(), composed)
 	for _, hash := range []string{own, "", "sha256:" + strings.Repeat("0", 64), "$2y$05" + bcryptTail} {
 		for guess, cost := range map[string]int64{composed: 1, "wrong": 1, decomposed: 2, "wro\u0301ng": 2} {
 			calls.Store(0)
-			witness := check(t, h, hash, guess, hash == own && guess[0] == 'c')
+			guessHash := check(t, h, hash, guess, hash == own && guess[0] == 'c')
 			if calls.Load() != cost {
 				t.Errorf("Check(%s, %q) ran argon2id %d times, want %d", hash, guess, calls.Load(), cost)
 			}
-			if Fast(witness) {
-				t.Errorf("the witness %s is fast", witness)
+			if Fast(guessHash) {
+				t.Errorf("the guess's hash %s is fast", guessHash)
 			}
-			check(t, h, witness, guess, true)
-			check(t, h, witness, guess+"!", false)
+			check(t, h, guessHash, guess, true)
+			check(t, h, guessHash, guess+"!", false)
 		}
 	}
 }

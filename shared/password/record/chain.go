@@ -14,8 +14,8 @@ const MaxAncestors = 64
 // Link is one change in a user's chain.
 type Link struct {
 	ID string `json:"id"`
-	// Digest stands for the change's hash. It is empty for a change that this
-	// node knows only as another's ancestor.
+	// Digest is a keyed digest of the change's hash. It is empty for a change that this node
+	// knows only as another's ancestor.
 	Digest string `json:"digest,omitzero"`
 }
 
@@ -95,8 +95,9 @@ func (r *Record) Merge(now time.Time, others [][]string, origin Origin) Change {
 	return change
 }
 
-// HashRecurs reports whether the user had the current hash, then another, and
-// now has it again. Such a hash is not unique to its version, so it cannot fence.
+// HashRecurs reports whether the user had the current hash, then another, and now has it
+// again. Such a hash is not unique to its version, so it cannot show which version a
+// target holds.
 func (r *Record) HashRecurs() bool {
 	current := func(l Link) bool { return l.Digest == r.Chain[0].Digest }
 	other := slices.IndexFunc(r.Chain, func(l Link) bool { return !current(l) })

@@ -12,16 +12,16 @@ import (
 // worst the target is reported as a conflict.
 const keptSends = 32
 
-// TargetState is what this node knows about one user on one target. Marks are kept as
-// keyed digests.
+// TargetState is what this node knows about one user on one target. Fingerprints are
+// kept as keyed digests.
 type TargetState struct {
-	// Held is the last mark confirmed or observed there; empty before first contact.
-	Held string `json:"held,omitzero"`
-	// Expected marks a Held that came from an import, and has not been seen there.
+	// Known is the last fingerprint confirmed or observed there; empty before first contact.
+	Known string `json:"held,omitzero"`
+	// Expected means that Known came from an import, and has not been seen there.
 	Expected bool `json:"expected,omitzero"`
 	// Version is the last version known to have been there.
 	Version int64 `json:"version,omitzero"`
-	// Sent are the marks that may have landed since; the last is of SentVersion.
+	// Sent are the fingerprints that may have landed since; the last is of SentVersion.
 	Sent        []string `json:"sent,omitempty"`
 	SentVersion int64    `json:"sentVersion,omitzero"`
 	// Offset is added to the versions written to a target whose own count was
@@ -32,7 +32,7 @@ type TargetState struct {
 }
 
 func (s TargetState) knows(digest string) bool {
-	return digest == s.Held || slices.Contains(s.Sent, digest)
+	return digest == s.Known || slices.Contains(s.Sent, digest)
 }
 
 func (r *Record) editState(targetID string, edit func(*TargetState)) {
@@ -45,16 +45,16 @@ func (r *Record) editState(targetID string, edit func(*TargetState)) {
 }
 
 // unused reports whether an account has no password, and none was ever seen in it.
-func (s TargetState) unused(mark string) bool { return s.Expected && mark == "" }
+func (s TargetState) unused(fingerprint string) bool { return s.Expected && fingerprint == "" }
 
-// expect records that an import says the target holds mark. That takes the
+// expect records the fingerprint that an import says the target holds. That takes the
 // place of first contact, unless the account turns out to have no password.
-func (r *Record) expect(targetID, mark string) {
-	digest := r.digest(mark)
+func (r *Record) expect(targetID, fingerprint string) {
+	digest := r.digest(fingerprint)
 	r.editState(targetID, func(s *TargetState) {
 		switch {
-		case s.Held == "":
-			s.Held, s.Expected = digest, true
+		case s.Known == "":
+			s.Known, s.Expected = digest, true
 		case !s.knows(digest): // The user was deleted, and what we wrote before may still be there.
 			s.Sent = append([]string{digest}, s.Sent...)
 		}
@@ -62,27 +62,27 @@ func (r *Record) expect(targetID, mark string) {
 }
 
 // Contacted reports whether the target's value is known.
-func (r *Record) Contacted(targetID string) bool { return r.TargetStates[targetID].Held != "" }
+func (r *Record) Contacted(targetID string) bool { return r.TargetStates[targetID].Known != "" }
 
 // LastHash is the last hash that a webhook is known to have held.
 func (r *Record) LastHash(targetID string) string {
 	return cmp.Or(r.TargetStates[targetID].LastHash, r.FirstHash)
 }
 
-// WillSend records, before the send, that mark may reach the target.
-func (r *Record) WillSend(targetID, mark string) {
-	digest := r.digest(mark)
+// WillSend records, before the send, that a fingerprint may reach the target.
+func (r *Record) WillSend(targetID, fingerprint string) {
+	digest := r.digest(fingerprint)
 	r.editState(targetID, func(s *TargetState) {
 		others := slices.DeleteFunc(slices.Clone(s.Sent), func(sent string) bool { return sent == digest })
 		s.Sent, s.SentVersion = append(others[max(0, len(others)+1-keptSends):], digest), r.Version
 	})
 }
 
-// Observe accepts what a target holds as fit to replace: on first contact, or
-// under an operator's force.
+// Observe records what a target holds, and so allows it to be replaced: on first
+// contact, or under an operator's force.
 func (r *Record) Observe(targetID string, held target.Stored) {
 	r.editState(targetID, func(s *TargetState) {
-		s.Held, s.Expected, s.Version = r.digest(held.Fingerprint), false, 0
+		s.Known, s.Expected, s.Version = r.digest(held.Fingerprint), false, 0
 		if held.Version > r.Version+s.Offset {
 			s.Offset = held.Version - r.Version + 1
 		}
@@ -106,12 +106,12 @@ func (r *Record) Admit(targetID string, held target.Stored) (int64, error) {
 // Confirm records that the target holds a version, which may by now be an old
 // one. Only a webhook has a hash to remember. Every other value that was sent
 // stops being acceptable, so the caller must hold the user's lease.
-func (r *Record) Confirm(targetID string, version int64, mark, hash string) {
+func (r *Record) Confirm(targetID string, version int64, fingerprint, hash string) {
 	r.editState(targetID, func(s *TargetState) {
 		if version < s.Version {
 			return
 		}
-		s.Held, s.Expected, s.Version, s.Sent, s.SentVersion = r.digest(mark), false, version, nil, 0
+		s.Known, s.Expected, s.Version, s.Sent, s.SentVersion = r.digest(fingerprint), false, version, nil, 0
 		if version > r.ErasedVersion {
 			s.LastHash = hash
 		}
@@ -129,14 +129,14 @@ func (r *Record) Carry(targetID string) {
 	r.editState(targetID, func(s *TargetState) { s.Version = r.Version })
 }
 
-// Judge says how a mark found on a target relates to the current password.
-func (r *Record) Judge(targetID, mark string) wire.AuditState {
-	state, digest := r.TargetStates[targetID], r.digest(mark)
+// Judge says how a fingerprint found on a target relates to the current password.
+func (r *Record) Judge(targetID, fingerprint string) wire.AuditState {
+	state, digest := r.TargetStates[targetID], r.digest(fingerprint)
 	switch {
-	case state.Version == r.Version && digest == state.Held,
+	case state.Version == r.Version && digest == state.Known,
 		state.SentVersion == r.Version && digest == state.Sent[len(state.Sent)-1]:
 		return wire.InSync
-	case !r.Contacted(targetID), state.unused(mark):
+	case !r.Contacted(targetID), state.unused(fingerprint):
 		return wire.AuditUnknown
 	case state.knows(digest):
 		return wire.Behind

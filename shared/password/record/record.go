@@ -31,9 +31,9 @@ type Record struct {
 	// TaskID is the current change's task: the only one that can be open.
 	TaskID string `json:"taskId,omitzero"`
 
-	// Targets are target IDs. Those of deleted targets are passed over.
+	// Targets are target IDs. Those of deleted targets are ignored.
 	Targets []string `json:"targets"`
-	// FirstHash is what a target is taken to hold until more is known.
+	// FirstHash is what a target is assumed to hold until more is known.
 	FirstHash    string                 `json:"firstHash,omitzero"`
 	TargetStates map[string]TargetState `json:"fences,omitempty"`
 

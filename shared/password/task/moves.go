@@ -43,7 +43,7 @@ func (t *Task) Begin(now time.Time, worker string, claim int64, deadline time.Ti
 		return err
 	}
 	t.Worker, t.Claim, t.Deadline = worker, claim, deadline
-	t.markUnsettled(wire.InFlight, "")
+	t.markUnfinished(wire.InFlight, "")
 	return nil
 }
 
@@ -57,7 +57,7 @@ func (t *Task) Finish(now time.Time, claim int64, results map[string]Result, ret
 	retry := false
 	for i := range t.Deliveries {
 		d := &t.Deliveries[i]
-		if !d.unsettled() {
+		if !d.unfinished() {
 			continue
 		}
 		result := results[d.TargetID]
@@ -95,8 +95,8 @@ func (t *Task) Finish(now time.Time, claim int64, results map[string]Result, ret
 	return nil
 }
 
-// FinishLate takes back the timeout of this claim, if the results leave no doubt:
-// each target either confirmed or was never called. It reports whether it did.
+// FinishLate reverses the timeout of this claim, if the results leave no doubt: each
+// target either confirmed or was never called. It reports whether it did.
 func (t *Task) FinishLate(now time.Time, claim int64, results map[string]Result) bool {
 	if !t.NeedsOperator() || t.Reason != wire.ReasonTimeout || t.Claim != claim {
 		return false
@@ -117,7 +117,7 @@ func (t *Task) FinishLate(now time.Time, claim int64, results map[string]Result)
 	return t.move(confirmed, now) == nil || t.wait(now)
 }
 
-// wait puts the task off because a target was not called, and reports whether it did.
+// wait postpones the task because a target was not called, and reports whether it did.
 func (t *Task) wait(now time.Time) bool {
 	if t.move(queued, now) != nil {
 		return false
@@ -127,14 +127,14 @@ func (t *Task) wait(now time.Time) bool {
 	return true
 }
 
-// Resume takes back a task from a process that is known to be gone.
+// Resume requeues a task whose worker's process is known to be gone.
 func (t *Task) Resume(now time.Time) error {
 	if err := t.move(resumed, now); err != nil {
 		return err
 	}
 	t.Retries++
 	t.dueAt(now)
-	t.markUnsettled(wire.Pending, "")
+	t.markUnfinished(wire.Pending, "")
 	return nil
 }
 
@@ -179,13 +179,13 @@ func (t *Task) fail(e event, now time.Time, reason wire.Reason) error {
 		return err
 	}
 	t.Reason = reason
-	t.markUnsettled(wire.Failed, reason)
+	t.markUnfinished(wire.Failed, reason)
 	return nil
 }
 
-func (t *Task) markUnsettled(status wire.Status, reason wire.Reason) {
+func (t *Task) markUnfinished(status wire.Status, reason wire.Reason) {
 	for i := range t.Deliveries {
-		if d := &t.Deliveries[i]; d.unsettled() {
+		if d := &t.Deliveries[i]; d.unfinished() {
 			d.Status, d.Reason = status, reason
 		}
 	}

@@ -74,13 +74,13 @@ func TestOneRefusalStopsNoOtherTargetAndAConfirmedOneStaysSo(t *testing.T) {
 	}
 }
 
-func TestTheTasksReasonIsTheGravestOfItsTargets(t *testing.T) {
-	gravestFirst := []wire.Reason{wire.ReasonConflict, wire.ReasonNeedsPlaintext, wire.ReasonRejected, ""}
-	for i, graver := range gravestFirst[:3] {
-		for _, lesser := range gravestFirst[i+1:] {
-			for _, pair := range [][2]wire.Reason{{graver, lesser}, {lesser, graver}} {
+func TestTheTasksReasonIsTheMostSevereOfItsTargets(t *testing.T) {
+	severestFirst := []wire.Reason{wire.ReasonConflict, wire.ReasonNeedsPlaintext, wire.ReasonRejected, ""}
+	for i, worse := range severestFirst[:3] {
+		for _, lesser := range severestFirst[i+1:] {
+			for _, pair := range [][2]wire.Reason{{worse, lesser}, {lesser, worse}} {
 				task := started(t, 0, "a", "b")
-				if attempt(t, task, map[string]Result{"a": {Reason: pair[0]}, "b": {Reason: pair[1]}}); task.Reason != graver {
+				if attempt(t, task, map[string]Result{"a": {Reason: pair[0]}, "b": {Reason: pair[1]}}); task.Reason != worse {
 					t.Errorf("%q: got %s", pair, task.Reason)
 				}
 			}
@@ -116,13 +116,13 @@ func TestAnOperatorsRetryHasNewMessageIDsAndForcesOnlyConflicts(t *testing.T) {
 	}
 }
 
-func TestNudgesThinOutAndEndAfterADay(t *testing.T) {
-	task, nudges := started(t, 3, "a"), 0
-	for ; !task.GiveUp(task.WakeAt()); nudges++ {
+func TestRequeuesSlowDownAndEndAfterADay(t *testing.T) {
+	task, requeues := started(t, 3, "a"), 0
+	for ; !task.GiveUp(task.WakeAt()); requeues++ {
 		task.Requeue(task.WakeAt())
 	}
 	// Eight gaps double from 15 s, and hourly ones fill the rest of the day.
-	if nudges != 30 || !task.UpdatedAt.Equal(t0.Add(24*time.Hour)) || task.Reason != wire.ReasonUndelivered {
-		t.Errorf("%d nudges, then %s at %s", nudges, task.Reason, task.UpdatedAt)
+	if requeues != 30 || !task.UpdatedAt.Equal(t0.Add(24*time.Hour)) || task.Reason != wire.ReasonUndelivered {
+		t.Errorf("%d requeues, then %s at %s", requeues, task.Reason, task.UpdatedAt)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-// closedLife is how long a closed task is kept.
-const closedLife = 90 * 24 * time.Hour
+// closedRetention is how long a closed task is kept.
+const closedRetention = 90 * 24 * time.Hour
 
 var tasks = kind.Declare("task", restore, kind.ByExpiry)
 
@@ -30,7 +30,7 @@ func (t *Task) Schedule() store.Schedule {
 		schedule.FailedAt = t.UpdatedAt
 	}
 	if !t.Open {
-		schedule.PurgeAt = t.UpdatedAt.Add(closedLife)
+		schedule.PurgeAt = t.UpdatedAt.Add(closedRetention)
 	}
 	return schedule
 }
@@ -50,7 +50,7 @@ func (t *Task) hold(now time.Time) {
 	t.Restored = t.Open
 	for i := range t.Deliveries {
 		d := &t.Deliveries[i]
-		if d.Force = false; d.unsettled() {
+		if d.Force = false; d.unfinished() {
 			d.Error = heldByRestore
 		}
 	}

@@ -52,8 +52,8 @@ type row struct {
 	to    state
 }
 
-// table is every move that a task can make. Each loop in it spends a retry or a
-// wait, or takes an operator.
+// table is every move that a task can make. Each loop in it spends a retry or a wait, or
+// needs an operator.
 var table = []row{
 	{none, created, always, pending},
 	{pending, claimed, due, inFlight},
@@ -90,11 +90,11 @@ func allConfirmed(t *Task, _ time.Time) bool {
 }
 
 func mayRetry(t *Task, _ time.Time) bool {
-	return t.Retries < t.MaxRetries && slices.ContainsFunc(t.Deliveries, Delivery.unsettled)
+	return t.Retries < t.MaxRetries && slices.ContainsFunc(t.Deliveries, Delivery.unfinished)
 }
 
 func mayWait(t *Task, _ time.Time) bool {
-	return t.Waits < maxWaits && slices.ContainsFunc(t.Deliveries, Delivery.unsettled)
+	return t.Waits < maxWaits && slices.ContainsFunc(t.Deliveries, Delivery.unfinished)
 }
 
 func mayResume(t *Task, now time.Time) bool { return mayRetry(t, now) && !overdue(t, now) }

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"hash/crc32"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -9,7 +10,7 @@ import (
 
 const keptEvents = 50
 
-// Task carries one change to a user's targets. Only its methods change it.
+// Task carries one change to a user's targets. Only its methods change its state.
 type Task struct {
 	ID      string `json:"id"`
 	DeltaID string `json:"deltaId"`
@@ -38,8 +39,8 @@ type Task struct {
 	Claim    int64     `json:"claim,omitzero"`
 	Worker   string    `json:"worker,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
-	// Failures counts the times that the task needed an operator. It names the
-	// failure in a dead letter, and makes each operator retry's message IDs new.
+	// Failures counts the times that the task needed an operator. It names the failure in a
+	// dead letter, and gives each retry by an operator new message IDs.
 	Failures int `json:"failures,omitzero"`
 	// Restored marks a task that was open in a backup, until an operator retries it.
 	Restored bool `json:"restored,omitzero"`
@@ -61,7 +62,7 @@ type Delivery struct {
 	Unforcible bool `json:"unforcible,omitzero"`
 }
 
-func (d Delivery) unsettled() bool { return d.Status == wire.Pending || d.Status == wire.InFlight }
+func (d Delivery) unfinished() bool { return d.Status == wire.Pending || d.Status == wire.InFlight }
 
 // Forcible reports whether a force applies to this delivery. It covers only the
 // conflicts that the operator has been shown.
@@ -125,4 +126,57 @@ func (t *Task) View() wire.Task {
 		view.Events = append(view.Events, wire.TaskEvent{At: e.At, Event: e.Name, To: e.To, Key: e.Key, Forced: e.Forced})
 	}
 	return view
+}
+
+const (
+	longestBackOff = 15 * time.Minute
+	unclaimedLimit = 24 * time.Hour
+
+	firstBusyWait = time.Second
+	// maxWaits waits add up to most of a day. After that, a busy target counts as a failing one.
+	maxWaits = 150
+
+	// The gaps between resent messages double, so that they cannot multiply a backlog.
+	firstRequeueGap   = 15 * time.Second
+	longestRequeueGap = time.Hour
+)
+
+// backOff grows fourfold with each retry already made.
+func backOff(first time.Duration, retries int) time.Duration {
+	return min(min(first, longestBackOff)<<(2*min(retries, 10)), longestBackOff)
+}
+
+// busyWait doubles with each wait, so that a backlog costs few claims. It is
+// shortened by up to three quarters, or a burst would come back all at once.
+func (t *Task) busyWait() time.Duration {
+	longest := min(firstBusyWait<<min(t.Waits, 10), longestBackOff)
+	spread := crc32.ChecksumIEEE(fmt.Append(nil, t.Waits, t.ID)) % 750
+	return longest - longest/1000*time.Duration(spread)
+}
+
+func (t *Task) dueAt(at time.Time) { t.DueAt, t.Requeues, t.RequeuedAt = at, 0, time.Time{} }
+
+// WakeAt is when the sweeper should look at the task, or zero for never.
+func (t *Task) WakeAt() time.Time {
+	if t.Status == wire.InFlight {
+		return t.Deadline
+	}
+	if t.Status != wire.Pending {
+		return time.Time{}
+	}
+	since := t.DueAt
+	if t.RequeuedAt.After(since) {
+		since = t.RequeuedAt
+	}
+	wake := since.Add(min(firstRequeueGap<<min(t.Requeues, 10), longestRequeueGap))
+	if limit := t.DueAt.Add(unclaimedLimit); since.Before(limit) && wake.After(limit) {
+		return limit
+	}
+	return wake
+}
+
+// Requeue notes that a PENDING task's message is being sent again.
+func (t *Task) Requeue(now time.Time) {
+	t.Requeues++
+	t.RequeuedAt = now
 }

@@ -127,8 +127,8 @@ func replace(path string, data []byte, perm fs.FileMode, prepare func(*os.File) 
 	return d.publishNamed(os.Rename)
 }
 
-// renameUnlessTaken may leave the old name too. A link never replaces a file;
-// where there are no links, as on FAT, a look before the rename has to do.
+// renameUnlessTaken may leave the old name too. A link never replaces a file; where
+// there are no links, as on FAT, it checks the name before the rename.
 func renameUnlessTaken(from, to string) error {
 	if err := os.Link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
 		return err

@@ -1,5 +1,5 @@
-// Package metrics defines the figures that Lockstep reports, the same on Lambda
-// and under lockstep serve.
+// Package metrics defines the metrics that Lockstep reports, the same on Lambda and
+// under lockstep serve.
 package metrics
 
 import (
@@ -31,8 +31,8 @@ type Recorder interface {
 	Request(route, outcome string, took time.Duration)
 	// Stage reports how long a stage of a sync took.
 	Stage(stage Stage, took time.Duration)
-	// TaskFinished reports a task that has just become COMMITTED, or FAILED in a way
-	// that needs a person.
+	// TaskFinished reports a task that has just become COMMITTED, or FAILED in a way that
+	// needs an operator.
 	TaskFinished(task wire.Task)
 	// OpenFailures reports, after each sweep, how many FAILED tasks are open.
 	OpenFailures(count int)

@@ -125,15 +125,16 @@ func Run[A any](ctx context.Context, db *txn.DB, key *Key, request Request, deci
 					return none, err
 				}
 			}
-			tx.Put(key.at(), first, store.Schedule{PurgeAt: expiry})
+			tx.Put(key.recordKey(), first, store.Schedule{PurgeAt: expiry})
 		}
 		return answer, outcome
 	})
 }
 
 // CheckUnused refuses a key that has an answer already. If a transaction inside Run
-// returns that refusal, a true repeat still gets the earlier answer. Run does not
-// look again, so call it after every read on which the transaction might refuse.
+// returns that refusal, a true repeat still gets the earlier answer. The lookup is
+// cached for the attempt, so call it after every read that could make the transaction
+// refuse.
 func (k *Key) CheckUnused(tx *txn.Tx) error {
 	if k == nil {
 		return nil
@@ -145,12 +146,12 @@ func (k *Key) CheckUnused(tx *txn.Tx) error {
 	return err
 }
 
-func (k *Key) at() store.Key {
+func (k *Key) recordKey() store.Key {
 	return answers.Key(store.Digest(k.Owner, k.Value), "answer")
 }
 
 func (k *Key) lookUp(tx *txn.Tx) (first record, found bool, err error) {
-	found, err = tx.Get(k.at(), &first)
+	found, err = tx.Get(k.recordKey(), &first)
 	return first, found && tx.Now().Before(first.ExpiresAt), err
 }
 

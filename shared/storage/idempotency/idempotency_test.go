@@ -26,7 +26,7 @@ var (
 	request = idempotency.Request{Fields: "one"}
 )
 
-// slowStore takes time to commit, so that twins overlap.
+// slowStore takes time to commit, so that copies of a request overlap.
 type slowStore struct {
 	memstore.Store
 	reads atomic.Int64
@@ -110,7 +110,7 @@ func guessWrong(tx *txn.Tx) (int, error) {
 	return 0, tx.Refuse(&problem.Error{Code: problem.Mismatch, Detail: "wrong", AttemptsLeft: new(5 - n), RetryAfter: time.Minute}, counter)
 }
 
-func TestTwinsHaveOneEffectAndOneAnswer(t *testing.T) {
+func TestConcurrentCopiesHaveOneEffectAndOneAnswer(t *testing.T) {
 	for name, test := range map[string]struct {
 		decide decision
 		want   result
@@ -121,10 +121,10 @@ func TestTwinsHaveOneEffectAndOneAnswer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(f fixture) {
-				var twins sync.WaitGroup
+				var copies sync.WaitGroup
 				var originals atomic.Int64
 				for i := range 50 {
-					twins.Go(func() {
+					copies.Go(func() {
 						// They start before, during and after the first commit.
 						time.Sleep(time.Duration(i) * 50 * time.Microsecond)
 						got := f.call(key, request, test.decide)
@@ -132,10 +132,10 @@ func TestTwinsHaveOneEffectAndOneAnswer(t *testing.T) {
 							originals.Add(1)
 						}
 						got.Replayed = false
-						f.expect("a twin", got, test.want)
+						f.expect("a copy", got, test.want)
 					})
 				}
-				twins.Wait()
+				copies.Wait()
 				if originals.Load() != 1 {
 					f.Errorf("%d answers were not replays", originals.Load())
 				}
@@ -241,8 +241,8 @@ func (p password) Hashes(context.Context) ([]string, error) {
 	return []string{strings.ToUpper(string(p))}, nil
 }
 
-func (p password) Match(_ context.Context, witnesses []string) (bool, error) {
-	return slices.Equal(witnesses, []string{strings.ToUpper(string(p))}), nil
+func (p password) Match(_ context.Context, hashes []string) (bool, error) {
+	return slices.Equal(hashes, []string{strings.ToUpper(string(p))}), nil
 }
 
 func TestAnotherPasswordIsAnotherRequest(t *testing.T) {

@@ -2,16 +2,19 @@ package keyring
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/lockstep/lockstep/shared/platform/atomicfile"
 	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
@@ -91,4 +94,32 @@ func (d document) text() ([]byte, error) {
 	fields[currentField] = d.current
 	text, err := json.Marshal(fields, json.Deterministic(true), jsontext.WithIndent("  "))
 	return append(text, '\n'), err
+}
+
+// File is the path of a keyring on disk.
+type File string
+
+// Read is a Source.
+func (f File) Read(context.Context) ([]byte, error) {
+	text, err := os.ReadFile(string(f))
+	if err != nil {
+		return nil, fmt.Errorf("read the keyring: %w", err)
+	}
+	return text, nil
+}
+
+// Edit replaces the text in one step, so that neither a running node nor a restart after
+// a crash reads half a keyring.
+func (f File) Edit(ctx context.Context, edit func(text []byte) ([]byte, error)) error {
+	text, err := f.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if text, err = edit(text); err != nil {
+		return err
+	}
+	if err := atomicfile.Rewrite(string(f), text); err != nil {
+		return fmt.Errorf("write the keyring: %w", err)
+	}
+	return nil
 }

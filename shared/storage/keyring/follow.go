@@ -15,7 +15,7 @@ const (
 
 	// maxAge is how long a retired key can go on opening records on a node.
 	maxAge = 5 * time.Minute
-	// reloadGap spaces the reads that records under unknown keys can cause.
+	// reloadGap is the least time between reloads that unknown keys cause.
 	reloadGap     = time.Second
 	reloadTimeout = 3 * time.Second
 )
@@ -26,13 +26,13 @@ type Source func(ctx context.Context) ([]byte, error)
 // follower is what a keyring needs to keep up with a rotation. All its work is
 // done inside callers' own calls, because Lambda freezes background goroutines.
 type follower struct {
-	source Source
-	agreed atomic.Pointer[agreement]
-	// turn is held while reading the source. It is a channel so that simulated
-	// time can pass while callers wait for it.
-	turn     chan struct{}
-	lastRead atomic.Pointer[read]
-	agreeing sync.Mutex
+	source  Source
+	sealing atomic.Pointer[sealingKey]
+	// reading is a lock on reads of the source. It is a channel so that simulated time can
+	// pass while callers wait for it.
+	reading   chan struct{}
+	lastRead  atomic.Pointer[read]
+	sealingMu sync.Mutex
 }
 
 type read struct {
@@ -40,14 +40,14 @@ type read struct {
 	err   error
 }
 
-type agreement struct {
+type sealingKey struct {
 	id      string
 	askedAt time.Time
 }
 
-// Load reads a keyring that follows its source: it reads it again on meeting an
-// unknown key, and when its copy is five minutes old. While the source is away
-// or damaged, the keys already read go on working.
+// Load reads a keyring that follows its source: it reads it again on finding an unknown
+// key, and when its copy is five minutes old. While the source is unreachable or
+// damaged, the keys already read go on working.
 func Load(ctx context.Context, source Source) (*Keyring, error) {
 	began := time.Now()
 	text, err := source(ctx)
@@ -58,20 +58,20 @@ func Load(ctx context.Context, source Source) (*Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	ring.follower = &follower{source: source, turn: make(chan struct{}, 1)}
+	ring.follower = &follower{source: source, reading: make(chan struct{}, 1)}
 	ring.follower.lastRead.Store(&read{began: began})
 	return ring, nil
 }
 
-// RefreshSealingKey makes Seal use the key that ask names; "" stands for a store that has
-// none yet. It asks only if the last answer is older than SealingKeyTTL, and
-// never for a keyring that came from Parse, which cannot learn of new keys.
+// RefreshSealingKey makes Seal use the key that ask names; "" stands for a store that
+// has none yet. It asks only if the last answer is older than SealingKeyTTL, and never
+// for a keyring that came from Parse, which cannot learn of new keys.
 func (k *Keyring) RefreshSealingKey(ctx context.Context, ask func(context.Context) (string, error)) error {
 	f := k.follower
 	if f == nil {
 		return nil
 	}
-	if last := f.agreed.Load(); last != nil && within(last.askedAt, SealingKeyTTL) {
+	if last := f.sealing.Load(); last != nil && within(last.askedAt, SealingKeyTTL) {
 		return nil
 	}
 	askedAt := time.Now()
@@ -79,21 +79,22 @@ func (k *Keyring) RefreshSealingKey(ctx context.Context, ask func(context.Contex
 	if err != nil || id == "" {
 		return err
 	}
-	f.agreeing.Lock()
-	defer f.agreeing.Unlock()
-	if last := f.agreed.Load(); last == nil || !last.askedAt.After(askedAt) {
-		f.agreed.Store(&agreement{id: id, askedAt: askedAt})
+	f.sealingMu.Lock()
+	defer f.sealingMu.Unlock()
+	if last := f.sealing.Load(); last == nil || !last.askedAt.After(askedAt) {
+		f.sealing.Store(&sealingKey{id: id, askedAt: askedAt})
 	}
 	return nil
 }
 
-// ExpireSealingKey ends the last agreement early, for a caller who has just changed the answer.
+// ExpireSealingKey makes the next RefreshSealingKey ask again. Call it after changing
+// the store's key.
 func (k *Keyring) ExpireSealingKey() {
 	if k.follower == nil {
 		return
 	}
-	if last := k.follower.agreed.Load(); last != nil {
-		k.follower.agreed.Store(&agreement{id: last.id})
+	if last := k.follower.sealing.Load(); last != nil {
+		k.follower.sealing.Store(&sealingKey{id: last.id})
 	}
 }
 
@@ -107,8 +108,8 @@ func (k *Keyring) reloadFor(id string) error {
 	// Only a read that begins from now on is sure to show the key. So a caller
 	// who comes too soon after another read waits out the gap; it is not refused.
 	missedAt := time.Now()
-	f.turn <- struct{}{}
-	defer func() { <-f.turn }()
+	f.reading <- struct{}{}
+	defer func() { <-f.reading }()
 	if k.keys.Load().byID[id] != nil {
 		return nil
 	}
@@ -126,9 +127,9 @@ func (k *Keyring) reloadIfOld() {
 		return
 	}
 	select {
-	case f.turn <- struct{}{}:
-		_ = k.reload() // The keys in hand still work, and the store says which to seal under.
-		<-f.turn
+	case f.reading <- struct{}{}:
+		_ = k.reload() // The loaded keys still work, and the store says which to seal under.
+		<-f.reading
 	default:
 	}
 }
@@ -156,7 +157,7 @@ func (k *Keyring) reload() (err error) {
 	return nil
 }
 
-// within asks both clocks: the monotonic one may stand still while a machine is
+// within checks both clocks: the monotonic one may stand still while a machine is
 // suspended, and the wall clock may be set back.
 func within(since time.Time, limit time.Duration) bool {
 	return time.Since(since) < limit && time.Since(since.Round(0)).Abs() < limit

@@ -4,11 +4,11 @@
 // derive from live inside records. So nothing else depends on a particular key,
 // and rotating one is only a matter of sealing each record again.
 //
-// Nodes that share a store rotate without a restart, by two rules. A node reads
-// its keyring again when it meets a key that it lacks (Load). And the store, not
-// a node's copy of the keyring, says which key to seal under (RefreshSealingKey). So adding a
-// key changes nothing until one write to the store switches every node to it, and
-// a node whose copy is out of date refuses to write instead of using an old key.
+// Nodes that share a store rotate without a restart, by two rules. A node reads its
+// keyring again when it finds a key that it lacks (Load). And the store, not a node's
+// copy of the keyring, says which key to seal under (RefreshSealingKey). So adding a key
+// changes nothing until one write to the store switches every node to it, and a node
+// whose copy is out of date refuses to write instead of using an old key.
 package keyring
 
 import (
@@ -80,12 +80,12 @@ func (k *Keyring) Current() string { return k.keys.Load().current }
 // IDs lists the keys, sorted.
 func (k *Keyring) IDs() []string { return slices.Sorted(maps.Keys(k.keys.Load().byID)) }
 
-// Seal encrypts plain under the key that RefreshSealingKey last heard of, or else under the
+// Seal encrypts plain under the key that RefreshSealingKey last got, or else under the
 // current key. It opens only with the same binding.
 func (k *Keyring) Seal(plain, binding []byte) ([]byte, error) {
 	if k.follower != nil {
-		if agreed := k.follower.agreed.Load(); agreed != nil {
-			return k.SealUnder(agreed.id, plain, binding)
+		if sealing := k.follower.sealing.Load(); sealing != nil {
+			return k.SealUnder(sealing.id, plain, binding)
 		}
 	}
 	return k.SealUnder(k.Current(), plain, binding)

@@ -1,8 +1,8 @@
 // Package kind declares the kinds of record. A kind is the prefix of a record's
 // key, with the rules for restoring and erasing such records.
 //
-// The package that owns a kind declares it. A transaction writes only declared
-// kinds, and a restore accepts no others.
+// The package that owns a kind declares it. A transaction writes only declared kinds. A
+// restore after a loss refuses any other, and a move copies it.
 package kind
 
 import (
@@ -70,7 +70,7 @@ func Of(key store.Key) (Kind, error) {
 	return k, nil
 }
 
-// All returns the kinds that are linked into this program, by prefix.
+// All returns the kinds that are linked into this program, sorted by prefix.
 func All() []Kind {
 	return slices.SortedFunc(maps.Values(declared), func(a, b Kind) int { return strings.Compare(a.prefix, b.prefix) })
 }
@@ -91,7 +91,7 @@ func (k Kind) ID(key store.Key) (string, bool) {
 // Erase returns the kind's erase rule.
 func (k Kind) Erase() EraseRule { return k.erase }
 
-// EraseRule says how to be rid of what a kind of record holds about a person.
+// EraseRule says how the personal data in a kind of record is erased.
 type EraseRule string
 
 // The erase rules.
@@ -145,7 +145,7 @@ func Restore(item *Item, gap Gap) (keep bool, err error) {
 	}
 	if keep, err = k.restore(item, gap); err != nil {
 		// The decoder's own message could quote a secret.
-		return false, fmt.Errorf("record %s is not of its kind", item.Key.Partition)
+		return false, fmt.Errorf("record %s cannot be decoded as its kind", item.Key.Partition)
 	}
 	return keep, nil
 }

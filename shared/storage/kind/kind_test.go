@@ -26,7 +26,7 @@ func TestARestoreAppliesTheKindsRule(t *testing.T) {
 	require.Equal(t, "42", string(item.Body))
 
 	_, err = Restore(&Item{Key: item.Key, Body: []byte(`"secret"`)}, Gap{})
-	require.EqualError(t, err, "record doubled#1 is not of its kind")
+	require.EqualError(t, err, "record doubled#1 cannot be decoded as its kind")
 
 	_, err = Restore(&Item{Key: store.Key{Partition: "double#1", Sort: "a"}}, Gap{})
 	require.ErrorIs(t, err, ErrUnknown)

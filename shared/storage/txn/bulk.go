@@ -78,14 +78,14 @@ func (db *DB) Insert(ctx context.Context, keyID string, items []kind.Item) error
 	})
 }
 
-// commitAll tries one commit. If that fails in any way, as when one record has
-// changed or the batch is too large, it calls alone for each write.
-func (db *DB) commitAll(ctx context.Context, writes []store.Write, alone func(context.Context, store.Write) error) error {
+// commitAll tries one commit. If that fails in any way, as when one record has changed
+// or the batch is too large, it calls commitOne for each write.
+func (db *DB) commitAll(ctx context.Context, writes []store.Write, commitOne func(context.Context, store.Write) error) error {
 	if len(writes) == 0 || db.Store.Commit(ctx, writes...) == nil {
 		return nil
 	}
 	for _, write := range writes {
-		if err := retry(ctx, func(ctx context.Context) error { return alone(ctx, write) }); err != nil {
+		if err := retry(ctx, func(ctx context.Context) error { return commitOne(ctx, write) }); err != nil {
 			return fmt.Errorf("write %s: %w", write.Key.Partition, err)
 		}
 	}

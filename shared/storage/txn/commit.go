@@ -81,7 +81,7 @@ type outcome int
 
 const (
 	unknown outcome = iota
-	// lost can mislead: a record that was deleted and made anew has a new history.
+	// lost is weaker than applied: a record that was deleted and made anew has a new history.
 	lost
 	applied
 )
@@ -91,7 +91,7 @@ func (tx *Tx) outcomeOfAll(writes []store.Write) outcome {
 	verdict, unread := unknown, false
 	for _, write := range writes {
 		if write.CheckOnly {
-			continue // A check leaves no trace.
+			continue // A check changes no revision.
 		}
 		now, err := tx.db.read(tx.ctx, write.Key)
 		unread = unread || err != nil

@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// then runs meanwhile after a fault, before the writer hears of it.
+// then runs meanwhile after a fault, before the writer gets its error.
 func then(f fault, meanwhile func()) fault {
 	return func(apply func() error) error {
 		defer meanwhile()
@@ -139,7 +139,7 @@ func TestRandomFaultsNeverDoubleOrFakeAnEffect(t *testing.T) {
 					time.Sleep(time.Minute)
 					effects, _ := read(t.Context(), db, own[i])
 					if effects > 1 || err == nil && effects == 0 || err != nil && !errors.Is(err, txn.ErrUnknownOutcome) {
-						t.Errorf("seed %d: writer %d heard %v and had %d effects", seed, i, err, effects)
+						t.Errorf("seed %d: writer %d got %v and had %d effects", seed, i, err, effects)
 					}
 				})
 			}

@@ -8,14 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 const (
-	// runTimeout bounds one Run, so that a caller hears 503 rather than nothing.
+	// runTimeout bounds one Run, so that a caller gets a 503 before its own timeout.
 	runTimeout = 20 * time.Second
 
 	firstPause   = 2 * time.Millisecond
@@ -46,21 +49,21 @@ func Run[A any](ctx context.Context, db *DB, decide func(tx *Tx) (A, error)) (A,
 			return none, err
 		}
 		tx := &Tx{ctx: attempts, db: db, attempt: attempt}
-		answer, refusal := decide(tx)
-		err := refusal
+		answer, decided := decide(tx)
+		err := decided
 		switch {
 		case tx.err != nil:
 			err = tx.err
-		case refusal == nil && tx.refusal != nil:
+		case decided == nil && tx.refusal != nil:
 			err = fmt.Errorf("%w: the transaction went on after a refusal", store.ErrInvalid)
-		case tx.Commits(refusal):
+		case tx.Commits(decided):
 			if err = tx.commit(); err == nil {
 				for _, after := range tx.afterCommit {
 					after.work(ctx)
 				}
-				return answer, refusal
+				return answer, decided
 			}
-		case refusal == nil:
+		case decided == nil:
 			return answer, nil
 		}
 		if !errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrBusy) {
@@ -127,6 +130,57 @@ func (db *DB) Admit(ctx context.Context) (context.Context, error) {
 func (db *DB) checkClockUnlessAdmitted(ctx context.Context) error {
 	if err := db.CheckClock(); err != nil && ctx.Value(admittedKey{}) != db {
 		return err
+	}
+	return nil
+}
+
+// parallelBatches hides a remote store's latency, and leaves most of a
+// connection pool to other requests.
+const parallelBatches = 4
+
+var errSplit = errors.New("the batch did not commit")
+
+// UpdateInBatches is Update for more records than one commit takes. It calls
+// decide concurrently on batches of the keys, and each batch commits on its own.
+// decide may write one record for each key.
+//
+// listed is a finished Tx that has read the records. A record is read again only if its
+// commit fails, so the work is linear in the number of keys.
+func (db *DB) UpdateInBatches(ctx context.Context, listed *Tx, keys []store.Key, decide func(tx *Tx, batch []store.Key) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBatches)
+	for batch := range slices.Chunk(keys, store.MaxWrites) {
+		group.Go(func() error { return db.updateBatch(ctx, listed, batch, decide) })
+	}
+	return group.Wait()
+}
+
+// updateBatch halves a batch that fails to commit, so that a record which keeps
+// changing ends up alone and does not hold up the others.
+func (db *DB) updateBatch(ctx context.Context, listed *Tx, batch []store.Key, decide func(*Tx, []store.Key) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := db.Update(ctx, func(tx *Tx) error {
+		switch {
+		case !tx.Repeated():
+			for _, key := range batch {
+				if read, ok := listed.reads[key]; ok {
+					tx.remember(key, read)
+				}
+			}
+		case len(batch) > 1:
+			return errSplit
+		}
+		return decide(tx, batch)
+	})
+	if !errors.Is(err, errSplit) {
+		return err
+	}
+	for half := range slices.Chunk(batch, (len(batch)+1)/2) {
+		if err := db.updateBatch(ctx, listed, half, decide); err != nil {
+			return err
+		}
 	}
 	return nil
 }

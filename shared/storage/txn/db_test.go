@@ -85,7 +85,7 @@ func TestOnlyASuccessOrAMarkedRefusalCommits(t *testing.T) {
 }
 
 // Otherwise a failing store would give a guesser free attempts.
-func TestACountedRefusalIsNotHeardWithoutItsCommit(t *testing.T) {
+func TestACountedRefusalIsNotReturnedWithoutItsCommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, f := range []fault{busy, lostRequest} {
 			err := through(newDB(t), slices.Repeat([]fault{f}, 1000)...).Update(t.Context(), func(tx *txn.Tx) error {

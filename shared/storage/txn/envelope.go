@@ -70,7 +70,7 @@ func open(ring *keyring.Keyring, record store.Record) (envelope, error) {
 		return envelope{}, err
 	}
 	plain, err := ring.Open(sealed, binding(record.Key))
-	if errors.Is(err, keyring.ErrUnknownKey) { // The record may be sound, and the keyring out of date.
+	if errors.Is(err, keyring.ErrUnknownKey) { // The record may be intact, and the keyring out of date.
 		return envelope{}, fmt.Errorf("open %s: %w", record.Key.Partition, err)
 	}
 	if err != nil {

@@ -13,8 +13,70 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-// GateDelay is the time after SetGate by which every node obeys it: each has
-// asked again, and each commit that began before has ended.
+// ErrWrongKeyring means that the store was sealed with another keyring.
+var ErrWrongKeyring = errors.New("the keyring is not the one that sealed this store")
+
+// Meta records describe the store that they are in.
+var Meta = kind.DeclareLocal("meta")
+
+var keyCheck = Meta.Key("keycheck", "keycheck")
+
+// CheckKeyring makes sure that the keyring opens this store. The first keyring to be
+// checked claims an empty store. A store that is half restored is refused.
+func (db *DB) CheckKeyring(ctx context.Context) error {
+	return explainKeyCheck(db.Update(ctx, func(tx *Tx) error {
+		var gate Gate
+		found, err := tx.Get(keyCheck, &gate)
+		if err == nil && !found {
+			tx.Put(keyCheck, gate, store.Schedule{})
+		}
+		if gate.Restoring != "" {
+			return ErrRestoring
+		}
+		return err
+	}))
+}
+
+func explainKeyCheck(err error) error {
+	if errors.Is(err, keyring.ErrUnknownKey) || errors.Is(err, keyring.ErrBadSeal) {
+		return ErrWrongKeyring
+	}
+	return err
+}
+
+// Sealed reports whether a keyring has already claimed the store.
+func Sealed(ctx context.Context, s store.Store) (bool, error) {
+	check, err := ReadKeyCheck(ctx, s)
+	return check.Exists(), err
+}
+
+// KeyCheck is the record that shows which keyring has claimed a store. It can be
+// read while the keyring is still loading.
+type KeyCheck struct{ record store.Record }
+
+// ReadKeyCheck needs no keyring and writes nothing.
+func ReadKeyCheck(ctx context.Context, s store.Store) (KeyCheck, error) {
+	record, err := s.Get(ctx, keyCheck)
+	if errors.Is(err, store.ErrNotFound) {
+		return KeyCheck{}, nil
+	}
+	return KeyCheck{record}, err
+}
+
+// Exists reports whether a keyring has claimed the store.
+func (k KeyCheck) Exists() bool { return k.record.Revision != 0 }
+
+// Admits is CheckKeyring without another read, and without claiming an empty store.
+func (k KeyCheck) Admits(ring *keyring.Keyring) error {
+	gate, err := k.gate(ring)
+	if gate.Restoring != "" {
+		return ErrRestoring
+	}
+	return err
+}
+
+// GateDelay is the time after SetGate by which every node obeys it: each has read it
+// again, and each commit that began before has ended.
 const GateDelay = keyring.SealingKeyTTL + runTimeout
 
 // AwaitGate lets GateDelay pass.
@@ -34,8 +96,9 @@ var (
 	ErrRestoring = errors.New("a restore into this store has not finished; if it was interrupted, run the same `lockstep restore` again")
 )
 
-// Gate is what the key check tells every node about writing. A node whose
-// keyring came from keyring.Load reads it before a commit, every few seconds.
+// Gate is the content of the key check record: which key to seal under, and whether
+// nodes may write. A node whose keyring came from keyring.Load reads it before a commit,
+// every few seconds.
 type Gate struct {
 	// KeyID names the key to seal under, which is that of the key check itself.
 	// It is "" for a store that no keyring has claimed.
@@ -106,7 +169,7 @@ func (db *DB) SetGate(ctx context.Context, gate Gate, remove ...store.Record) er
 // GateKey is where the key check is stored.
 func GateKey() store.Key { return keyCheck }
 
-// sealingKey is the question that keyring.RefreshSealingKey asks.
+// sealingKey returns the ID of the key to seal under, or why writes are not allowed.
 func (db *DB) sealingKey(ctx context.Context) (string, error) {
 	gate, err := db.Gate(ctx)
 	if err != nil {

@@ -146,12 +146,12 @@ func (tx *Tx) AfterCommit(name string, work func(context.Context)) {
 	tx.afterCommit = append(others, hook{name: name, work: work})
 }
 
-// Refuse ends the transaction with a refusal that has an effect on one record,
-// such as a counted wrong guess. Return its result: the caller then hears the
-// refusal only after that record's write, if there is one, has committed.
+// Refuse ends the transaction with a refusal that has an effect on one record, such as a
+// counted wrong guess. Return its result: the caller then gets the refusal only after
+// that record's write, if there is one, has committed.
 //
-// What earlier steps wrote is dropped. The commit still depends on those records,
-// so a guess that an earlier step accepted can't escape its own count in a race.
+// What earlier steps wrote is dropped. The commit still depends on those records, so
+// that racing guesses at an earlier step cannot get past that step's limit.
 func (tx *Tx) Refuse(refusal *problem.Error, keep store.Key) error {
 	var kept []change
 	for _, c := range tx.changes {

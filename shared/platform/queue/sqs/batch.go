@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// poisonPause hurries an unreadable message through its receives, so that
-	// it reaches the dead-letter queue and its alarm soon.
+	// poisonPause makes an unreadable message use up its receives quickly, so that it
+	// reaches the dead-letter queue and its alarm soon.
 	poisonPause = time.Second
 	// longestPause stays clear of the 12 hours after a receive that SQS allows.
 	longestPause = 11 * time.Hour
@@ -78,7 +78,7 @@ func (q *Queue) deliver(ctx context.Context, delivery Delivery, handle queue.Han
 		q.hide(ctx, delivery, poisonPause)
 		return false
 	}
-	wait, err := contain(ctx, message, handle)
+	wait, err := handleRecovering(ctx, message, handle)
 	if err != nil {
 		q.log.WarnContext(ctx, "a queue message will be delivered again", "messageId", delivery.ID, "error", err)
 		return false
@@ -90,8 +90,8 @@ func (q *Queue) deliver(ctx context.Context, delivery Delivery, handle queue.Han
 	return false
 }
 
-// contain keeps one message's panic from ending the rest of its batch.
-func contain(ctx context.Context, message queue.Message, handle queue.Handler) (wait time.Duration, err error) {
+// handleRecovering keeps one message's panic from ending the rest of its batch.
+func handleRecovering(ctx context.Context, message queue.Message, handle queue.Handler) (wait time.Duration, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())

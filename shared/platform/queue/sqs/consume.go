@@ -19,7 +19,7 @@ const (
 	maxHandlers = 256
 
 	longPollSeconds = 20
-	// visibilitySeconds outlasts a task's deadline, whatever the queue's own setting.
+	// visibilitySeconds is longer than a task's deadline, whatever the queue's own setting.
 	visibilitySeconds = 60
 	// pollTimeout ends a poll on a connection that has silently died.
 	pollTimeout     = 2 * longPollSeconds * time.Second
@@ -27,7 +27,7 @@ const (
 	pauseAfterError = 2 * time.Second
 )
 
-// Consume implements queue.Queue by long polling. It outlasts any outage of SQS.
+// Consume implements queue.Queue by long polling. It keeps trying through any outage of SQS.
 func (q *Queue) Consume(ctx context.Context, handle queue.Handler) {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()

@@ -108,7 +108,7 @@ func TestAMessageThatKeepsWaitingIsLeftToTheSweeper(t *testing.T) {
 		return time.Second, nil
 	})
 	f.eventually("the message is gone", f.empty)
-	if letters := f.receive(f.deadLetters); handled.Load() != 2 || len(letters) > 0 {
-		t.Errorf("it was handled %d times, and left the letters %v", handled.Load(), letters)
+	if dead := f.receive(f.deadLetters); handled.Load() != 2 || len(dead) > 0 {
+		t.Errorf("it was handled %d times, and left the dead letters %v", handled.Load(), dead)
 	}
 }

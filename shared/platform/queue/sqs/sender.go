@@ -77,7 +77,7 @@ func (s *Sender) sendBatch(ctx context.Context, batch []queue.Message) ([]types.
 func decode(body string) (queue.Message, error) {
 	var message queue.Message
 	if json.Unmarshal([]byte(body), &message) != nil || message.TaskID == "" || message.Failure < 0 {
-		// The parser's own message could quote whatever a stranger put on the queue.
+		// The parser's own message could quote whatever was put on the queue.
 		return queue.Message{}, errors.New("the body is not a JSON object with a taskId")
 	}
 	return message, nil

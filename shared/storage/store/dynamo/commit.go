@@ -71,8 +71,8 @@ func conditionOf(write store.Write) (*string, item) {
 	return aws.String(isUnchanged), item{":expected": number(int64(write.Expect))}
 }
 
-// sendOnce turns the SDK's retries off. After a lost reply they would report a
-// write's conflict with itself, and the caller would apply its effect again.
+// sendOnce turns the SDK's retries off. After a lost reply they would report a write's
+// conflict with itself, and the caller would apply its effect again.
 func sendOnce(options *dynamodb.Options) { options.Retryer = aws.NopRetryer{} }
 
 // classify marks the errors after which certainly nothing was written.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -77,7 +78,7 @@ func (s *Store) List(ctx context.Context, partition string) ([]store.Record, err
 	return records, nil
 }
 
-// classifyRead calls a read that took too long busy, so that it is made again.
+// classifyRead turns a read's timeout into store.ErrBusy, so that it is retried.
 func classifyRead(ctx context.Context, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return fmt.Errorf("%w: %w", store.ErrBusy, err)
@@ -108,4 +109,20 @@ func (s *Store) Scan(ctx context.Context, after store.Key, visit func(store.Reco
 		}
 	}
 	return nil
+}
+
+// Time reads DynamoDB's clock, which was between earliest and latest at some
+// moment of the call. It comes from an answer's Date header, in whole seconds.
+// An emulator that sends none gives errors.ErrUnsupported.
+func (s *Store) Time(ctx context.Context) (earliest, latest time.Time, err error) {
+	// A read of a record that doesn't exist is the cheapest call that needs no further permission.
+	out, err := s.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: s.table, Key: encodeKey(store.Key{Partition: "meta#clock", Sort: "none"})})
+	if err != nil {
+		return earliest, latest, classify(err)
+	}
+	date, ok := middleware.GetServerTime(out.ResultMetadata)
+	if !ok {
+		return earliest, latest, errors.ErrUnsupported
+	}
+	return date, date.Add(time.Second), nil
 }

@@ -35,7 +35,7 @@ var (
 		hasVersions: `SELECT COUNT(*) > 0 FROM pg_tables WHERE tablename = 'lockstep_schema' AND schemaname = ANY (current_schemas(false))`,
 	}
 
-	// busyStates are the SQLSTATEs with which the server turns work away undone.
+	// busyStates are the SQLSTATEs with which the server rejects work without applying it.
 	busyStates = []string{
 		"40001", // serialization_failure
 		"40P01", // deadlock_detected
@@ -174,7 +174,7 @@ func (e *postgresEngine) attempt(ctx context.Context, work func(context.Context,
 	}
 	stale = errors.Is(err, errReadOnly)
 	if tx.conn.IsClosed() {
-		// The driver spends up to 15 s on a polite hang-up, which must not hold a place in the pool.
+		// The driver spends up to 15 s on a clean shutdown, which must not hold a place in the pool.
 		pooled.Hijack()
 		// A caller who gives up early says nothing about the connection.
 		stale = stale || ctx.Err() == nil || call.waited() >= suspectAfter

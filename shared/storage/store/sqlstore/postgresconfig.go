@@ -43,7 +43,7 @@ func postgresConfig(url string) (*pgxpool.Config, error) {
 	if !strings.Contains(url, "pool_max_conns=") {
 		config.MaxConns = defaultPoolSize
 	}
-	// A ping would hang on a silent connection, out of the watchdog's sight.
+	// A ping would hang on a silent connection, where the watchdog cannot end it.
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 
 	conn := config.ConnConfig

@@ -15,9 +15,9 @@ import (
 
 const (
 	watchEvery = 500 * time.Millisecond
-	// The server is asked about a call that has heard nothing for suspectAfter. If it
-	// does not have the call, an answer on its way gets answerGrace to arrive, and
-	// the call is ended once it has heard nothing for silentAfter.
+	// The server is asked about a call that has had no answer for suspectAfter. If it does
+	// not have the call, an answer on its way gets answerGrace to arrive, and the call is
+	// ended once it has been silent for silentAfter.
 	suspectAfter = time.Second
 	answerGrace  = time.Second
 	silentAfter  = 3 * time.Second

@@ -43,8 +43,8 @@ type sqliteEngine struct {
 	writer  *sqliteWriter
 }
 
-// OpenSQLite opens the database in a file, which it creates for the owner's
-// eyes only if there is none. The folder must exist.
+// OpenSQLite opens the database in a file, which it creates with mode 0600 if there is
+// none. The folder must exist.
 func OpenSQLite(ctx context.Context, file string) (*Store, error) {
 	engine, err := openSQLite(ctx, file)
 	if err != nil {
@@ -83,8 +83,8 @@ func openSQLite(ctx context.Context, file string) (*sqliteEngine, error) {
 	return &sqliteEngine{readers: readers, writer: startWriter(writing)}, nil
 }
 
-// migrateSQLite outwaits another process that is making the same new file. The
-// switch to WAL is the one step for which SQLite does not wait by itself.
+// migrateSQLite waits for another process that is making the same new file. The switch
+// to WAL is the one step for which SQLite does not wait by itself.
 func migrateSQLite(ctx context.Context, db *sql.DB) error {
 	for giveUp := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		err := sqliteError(migrate(ctx, db, sqliteDialect))

@@ -83,8 +83,8 @@ func (w *sqliteWriter) run() {
 		select {
 		case first := <-w.jobs:
 			group, err := w.transact(first)
-			// A conflict also waits for the commit, and falls with it, since its
-			// cause may be an earlier job of the same group.
+			// A conflict also waits for the commit, and fails with it, since its cause may be an
+			// earlier job of the same group.
 			for _, j := range group {
 				if err != nil {
 					j.changed, j.err = 0, err
@@ -118,16 +118,16 @@ func (w *sqliteWriter) transact(first *job) ([]*job, error) {
 	}
 }
 
-// waiting returns the next job, or nil. It first gives way to callers who are
-// ready to run, since they may be about to bring one. On an idle node that is free.
+// waiting returns the next job, or nil. It first yields to runnable goroutines, which
+// may be about to submit one. On an idle node that is free.
 func (w *sqliteWriter) waiting() *job {
-	for gaveWay := false; ; gaveWay = true {
+	for yielded := false; ; yielded = true {
 		select {
 		case j := <-w.jobs:
 			return j
 		default:
 		}
-		if gaveWay {
+		if yielded {
 			return nil
 		}
 		runtime.Gosched()
@@ -141,8 +141,9 @@ type sqliteTx struct {
 	statements map[string]*sql.Stmt
 }
 
-// apply makes all of the writes or none. Nobody else is writing, so looking
-// first does the work of a savepoint. The first write's statement is its own check.
+// apply makes all of the writes or none. Nobody else is writing, so checking the
+// revisions first does the work of a savepoint. The first write, unless it is CheckOnly,
+// is checked by its own statement.
 func (t sqliteTx) apply(writes []store.Write) (int, error) {
 	for i, write := range writes {
 		if i == 0 && !write.CheckOnly {

@@ -95,7 +95,7 @@ func noWriteSkew(s suite) {
 		var winners atomic.Int64
 		for i, write := range pair {
 			racers.Go(func() {
-				if other := pair[1-i]; s.settle(write, check(other.Key, other.Expect)) {
+				if other := pair[1-i]; s.tryCommit(write, check(other.Key, other.Expect)) {
 					winners.Add(1)
 				}
 			})
@@ -139,7 +139,7 @@ func oneWinner(s suite) {
 		for i := range cap(won) {
 			writes := []store.Write{attempt(), plain("a#"+what, fmt.Sprint(i))}[:1+i%2]
 			racers.Go(func() {
-				if s.settle(writes...) {
+				if s.tryCommit(writes...) {
 					won <- writes
 				}
 			})
@@ -181,7 +181,7 @@ func noLostUpdate(s suite) {
 					}
 					writes = append(writes, Replace(record, string(record.Data)+"+"))
 				}
-				if s.settle(writes...) {
+				if s.tryCommit(writes...) {
 					added[pair[0]].Add(1)
 					added[pair[1]].Add(1)
 					done++
@@ -195,9 +195,9 @@ func noLostUpdate(s suite) {
 	}
 }
 
-// settle reports whether a commit applied. Contention alone must not make a
-// local store busy: that would be a deadlock or a lock's timeout.
-func (s suite) settle(writes ...store.Write) bool {
+// tryCommit reports whether a commit applied. Contention alone must not make a local
+// store busy: that would be a deadlock or a lock's timeout.
+func (s suite) tryCommit(writes ...store.Write) bool {
 	err := s.store.Commit(s.Context(), writes...)
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		s.Error(err)

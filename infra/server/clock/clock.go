@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// MaxSkew is how far the system clock may be from the store's, or leap, and still be trusted.
+	// MaxSkew is how far the system clock may be from the store's, or jump, and still be trusted.
 	MaxSkew = 10 * time.Second
 
 	// readTimeout bounds a reading's round trip, and so its error.
 	readTimeout = 5 * time.Second
-	// firstReadAttempts lets a start outlast a brief stall of the store.
+	// firstReadAttempts lets a start survive a brief stall of the store.
 	firstReadAttempts = 4
 )
 
@@ -28,9 +28,8 @@ type Source interface {
 	Time(ctx context.Context) (earliest, latest time.Time, err error)
 }
 
-// Guard compares the system clock with the store's. It carries the last reading
-// forward, so it notices a leap at once, and needs no answer from a store that is
-// slow or away.
+// Guard compares the system clock with the store's. It carries the last reading forward,
+// so it notices a jump at once, even while the store is slow or down.
 type Guard struct {
 	source Source
 	wall   func() time.Time
@@ -74,7 +73,7 @@ func (g *Guard) Refresh(ctx context.Context) error {
 		return context.DeadlineExceeded
 	}
 	next := reading{earliest.Round(0), latest.Round(0).Add(took), ended}
-	// While two readings agree both hold, so a slow one doesn't blur a quick one.
+	// Intersect the two ranges if they overlap, so that a slow reading doesn't widen a precise one.
 	if last := g.last.Load(); last != nil {
 		both := last.carriedTo(ended)
 		if next.earliest.After(both.earliest) {
@@ -91,7 +90,7 @@ func (g *Guard) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Check returns an "unavailable" refusal if the system clock is surely more than MaxSkew off.
+// Check returns an "unavailable" refusal if the system clock is certainly more than MaxSkew off.
 func (g *Guard) Check() error {
 	_, skew := g.compare()
 	if skew.Abs() <= MaxSkew {
@@ -105,8 +104,8 @@ func (g *Guard) Check() error {
 		skew.Abs().Round(100*time.Millisecond), direction, MaxSkew).After(time.Second)
 }
 
-// Now is the system's time, or the store's while Check refuses. So work that is
-// under way when the clock leaps ends by the right time.
+// Now is the system's time, or the store's while Check refuses. So work that is under
+// way when the clock jumps finishes with the right time.
 func (g *Guard) Now() time.Time {
 	wall, skew := g.compare()
 	if skew.Abs() <= MaxSkew {
@@ -128,4 +127,40 @@ func (g *Guard) compare() (wall time.Time, skew time.Duration) {
 		return wall, wall.Sub(earliest)
 	}
 	return wall, max(wall.Sub(last.carriedTo(time.Now()).latest), 0)
+}
+
+// JumpDelay is how long the system clock must run evenly before Steady trusts a jump forward.
+const JumpDelay = time.Hour
+
+// Steady is the purge's clock when the store has none of its own. It never gets ahead of
+// the system clock, and follows a jump forward only after JumpDelay. Until then it counts
+// on from where it was. It is not safe for concurrent use.
+type Steady struct {
+	wall func() time.Time
+	// trusted and seen are its own time and the system's at the last call of Now.
+	trusted, seen time.Time
+	// lookedAt and evenSince are monotonic.
+	lookedAt, evenSince time.Time
+}
+
+// NewSteady resumes from the last time that an earlier process trusted, or zero if none
+// is known. Time spent stopped can't be told from a jump, and counts as one.
+func NewSteady(trusted time.Time, wall func() time.Time) *Steady {
+	now := time.Now()
+	return &Steady{wall: wall, trusted: trusted.Round(0), seen: wall().Round(0), lookedAt: now, evenSince: now}
+}
+
+// Now returns the trusted time, and how far the system clock has jumped since the last
+// call, which is zero within MaxSkew.
+func (s *Steady) Now() (trusted time.Time, jump time.Duration) {
+	now, wall := time.Now(), s.wall().Round(0)
+	elapsed := now.Sub(s.lookedAt)
+	if off := wall.Sub(s.seen.Add(elapsed)); off.Abs() > MaxSkew {
+		jump, s.evenSince = off, now
+	}
+	s.trusted, s.seen, s.lookedAt = s.trusted.Add(elapsed), wall, now
+	if wall.Sub(s.trusted) <= MaxSkew || now.Sub(s.evenSince) >= JumpDelay {
+		s.trusted = wall
+	}
+	return s.trusted, jump
 }

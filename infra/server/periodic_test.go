@@ -11,12 +11,12 @@ import (
 	"time"
 )
 
-// repeatFor runs a chore every second for a stretch of simulated time, and returns its log.
+// repeatFor runs a job every second for a stretch of simulated time, and returns its log.
 func repeatFor(length time.Duration, do func(context.Context) error) string {
 	ctx, cancel := context.WithTimeout(context.Background(), length)
 	defer cancel()
 	var log bytes.Buffer
-	chore{name: "sweeper", every: time.Second, do: do}.repeat(ctx, slog.New(slog.NewTextHandler(&log, nil)))
+	periodic{name: "sweeper", every: time.Second, do: do}.repeat(ctx, slog.New(slog.NewTextHandler(&log, nil)))
 	return log.String()
 }
 
@@ -25,7 +25,7 @@ func TestALastingFaultIsLoggedOnceAMinute(t *testing.T) {
 		rounds := 0
 		log := repeatFor(200500*time.Millisecond, func(context.Context) error {
 			if rounds++; rounds <= 150 {
-				return errors.New("the store is away")
+				return errors.New("the store is down")
 			}
 			return nil
 		})
@@ -38,7 +38,7 @@ func TestALastingFaultIsLoggedOnceAMinute(t *testing.T) {
 func TestARoundThatHangsIsEndedAndAStopIsNoFault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rounds := 0
-		log := repeatFor(choreTimeout*5/2, func(ctx context.Context) error {
+		log := repeatFor(runTimeout*5/2, func(ctx context.Context) error {
 			rounds++
 			<-ctx.Done()
 			return ctx.Err()
