@@ -42,7 +42,10 @@ func (tx *Tx) commit() error {
 }
 
 func (tx *Tx) write(c change) (write store.Write, err error) {
-	read := tx.reads[c.key]
+	var read envelope
+	if !c.create {
+		read = tx.reads[c.key]
+	}
 	write = store.Write{Record: store.Record{Key: c.key}, Expect: read.revision(), Delete: c.body == nil}
 	if !write.Delete {
 		next := read.next(c.body)

@@ -41,6 +41,9 @@ type change struct {
 	key      store.Key
 	body     []byte
 	schedule store.Schedule
+	// create means that the record was put without being read, and must be absent
+	// even if a later step reads it from the store, as List does.
+	create bool
 }
 
 type hook struct {
@@ -115,8 +118,11 @@ func (tx *Tx) Put(key store.Key, value any, schedule store.Schedule) {
 		tx.fail(fmt.Errorf("encode %s: %w", key.Partition, err))
 		return
 	}
+	_, read := tx.reads[key]
+	i := tx.changeOf(key)
+	create := !read || i >= 0 && tx.changes[i].create
 	tx.undo(key)
-	tx.changes = append(tx.changes, change{key: key, body: body, schedule: schedule})
+	tx.changes = append(tx.changes, change{key: key, body: body, schedule: schedule, create: create})
 }
 
 // Delete removes a record, if there is one. The commit requires it to be as it was read.

@@ -2,6 +2,7 @@ package txn_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -180,4 +181,21 @@ func TestATransactionCannotSucceedAfterARefusal(t *testing.T) {
 	})
 	require.ErrorIs(t, err, store.ErrInvalid)
 	holds(t, db, counter, 0)
+}
+
+func TestAPutWithoutAReadOnlyCreatesWhateverIsReadLater(t *testing.T) {
+	db := newDB(t)
+	add(t, db, counter, 1)
+	errConflicted := errors.New("the first attempt conflicted")
+	err := db.Update(t.Context(), func(tx *txn.Tx) error {
+		if tx.Repeated() {
+			return errConflicted
+		}
+		tx.Put(counter, 7, store.Schedule{})
+		_, err := tx.List(counter.Partition)
+		bump(t, tx, counter)
+		return err
+	})
+	require.ErrorIs(t, err, errConflicted)
+	holds(t, db, counter, 1)
 }
