@@ -21,31 +21,23 @@ type Service struct{ DB *txn.DB }
 
 // Unlock lifts a lock and clears its count of wrong guesses.
 func (s Service) Unlock(ctx context.Context, caller apikey.Caller, request wire.UnlockRequest) (wire.Empty, error) {
-	var unlock func(tx *txn.Tx, subject string) error
-	switch request.Kind {
-	case "token":
-		unlock = func(tx *txn.Tx, subject string) error { return token.Unlock(tx, subject, *request.Purpose) }
-	case "authenticator":
-		unlock = authenticator.Unlock
-	case "password":
-		unlock = password.Unlock
-	default:
-		return wire.Empty{}, problem.Invalid("kind", "must be token, authenticator or password")
-	}
-	if err := field.ID("subject", &request.Subject); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
 	if request.Kind == "token" {
-		purpose, err := field.OptionalID("purpose", request.Purpose, wire.DefaultPurpose)
-		if err != nil {
-			return wire.Empty{}, err
-		}
-		request.Purpose = &purpose
+		request.Purpose = new(field.Or(request.Purpose, wire.DefaultPurpose))
 	} else if request.Purpose != nil {
 		return wire.Empty{}, problem.Invalid("purpose", "is for tokens only")
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
 		tx.Touch() // A late repeat must not clear the guesses made since.
-		return wire.Empty{}, unlock(tx, request.Subject)
+		switch request.Kind {
+		case "token":
+			return wire.Empty{}, token.Unlock(tx, request.Subject, *request.Purpose)
+		case "authenticator":
+			return wire.Empty{}, authenticator.Unlock(tx, request.Subject)
+		default:
+			return wire.Empty{}, password.Unlock(tx, request.Subject)
+		}
 	})
 }

@@ -15,24 +15,25 @@ const (
 	newSecretBytes = 20
 	minSecretBytes = 10
 	maxSecretBytes = 256
-	// maxCounter is the largest whole number that every JSON parser keeps exact.
-	maxCounter = 1<<53 - 1
 )
 
-// parseEnroll brings the subject to NFC, and returns a device without ID or secret.
+// parseEnroll returns a device without an ID or a secret. It brings the request's
+// subject to NFC, and leaves the other names as they came: stored idempotency
+// fingerprints have them so.
 func parseEnroll(request *wire.EnrollRequest) (device, error) {
-	if err := field.ID("subject", &request.Subject); err != nil {
+	o := *request
+	if err := field.Check(&o); err != nil {
 		return device{}, err
 	}
-	d, err := parseOptions(wire.ImportAuthenticatorRequest{
-		Type: request.Type, Issuer: request.Issuer, Account: request.Account, Label: request.Label,
-		Algorithm: request.Algorithm, Digits: request.Digits, Period: request.Period,
+	request.Subject = o.Subject
+	d, err := newDevice(wire.ImportAuthenticatorRequest{
+		Type: o.Type, Issuer: o.Issuer, Account: o.Account, Label: o.Label, Algorithm: o.Algorithm, Digits: o.Digits, Period: o.Period,
 	})
 	d.Issuer, d.Account = cmp.Or(d.Issuer, defaultIssuer), cmp.Or(d.Account, request.Subject)
 	return d, err
 }
 
-// parseImport brings the subject to NFC, and returns a device without an ID.
+// parseImport is parseEnroll for an import, whose device has a secret.
 func parseImport(request *wire.ImportAuthenticatorRequest) (device, error) {
 	if err := field.ID("subject", &request.Subject); err != nil {
 		return device{}, err
@@ -51,12 +52,16 @@ func parseImport(request *wire.ImportAuthenticatorRequest) (device, error) {
 	switch {
 	case hasSteamScheme(*options.Secret):
 		return device{}, steamError("secret")
-	case isSteam(string(valueOr(options.Type, ""))):
+	case isSteam(string(field.Or(options.Type, ""))):
 		return device{}, steamError("type")
-	case isSteam(valueOr(options.Issuer, "")):
+	case isSteam(field.Or(options.Issuer, "")):
 		return device{}, steamError("issuer")
 	}
-	d, err := parseOptions(options)
+	// Only now, so that the bounds also apply to what the URI gave.
+	if err := field.Check(&options); err != nil {
+		return device{}, err
+	}
+	d, err := newDevice(options)
 	if err != nil {
 		return device{}, err
 	}
@@ -64,31 +69,21 @@ func parseImport(request *wire.ImportAuthenticatorRequest) (device, error) {
 	return d, err
 }
 
-// parseOptions reads every field but the subject, URI and secret.
-func parseOptions(o wire.ImportAuthenticatorRequest) (device, error) {
-	d := device{Type: valueOr(o.Type, wire.TypeTOTP), Algorithm: valueOr(o.Algorithm, "SHA1"), Next: valueOr(o.Counter, 0)}
-	_, knownAlgorithm := algorithms[d.Algorithm]
+// newDevice takes every option but the subject, URI and secret, and fills in the defaults.
+func newDevice(o wire.ImportAuthenticatorRequest) (device, error) {
+	d := device{
+		Type: field.Or(o.Type, wire.TypeTOTP), Algorithm: field.Or(o.Algorithm, "SHA1"), Digits: field.Or(o.Digits, 6), Next: field.Or(o.Counter, 0),
+		Issuer: field.Or(o.Issuer, ""), Account: field.Or(o.Account, ""), Label: field.Or(o.Label, ""),
+	}
 	switch {
-	case d.Type != wire.TypeTOTP && d.Type != wire.TypeHOTP:
-		return device{}, problem.Invalid("type", "must be %q or %q", wire.TypeTOTP, wire.TypeHOTP)
-	case !knownAlgorithm:
-		return device{}, problem.Invalid("algorithm", "must be SHA1, SHA256 or SHA512")
 	case d.Type == wire.TypeHOTP && o.Period != nil:
 		return device{}, problem.Invalid("period", "is for TOTP only")
 	case d.Type == wire.TypeTOTP && o.Counter != nil:
 		return device{}, problem.Invalid("counter", "is for HOTP only")
-	case d.Next < 0 || d.Next > maxCounter:
-		return device{}, problem.Invalid("counter", "must be from 0 to %d", int64(maxCounter))
+	case d.Type == wire.TypeTOTP:
+		d.Period = field.Or(o.Period, 30)
 	}
-	var errs [5]error
-	d.Issuer, errs[0] = field.OptionalID("issuer", o.Issuer, "")
-	d.Account, errs[1] = field.OptionalID("account", o.Account, "")
-	d.Label, errs[2] = field.OptionalID("label", o.Label, "")
-	d.Digits, errs[3] = field.Int("digits", o.Digits, 6, 6, 8)
-	if d.Type == wire.TypeTOTP {
-		d.Period, errs[4] = field.Int("period", o.Period, 30, 15, 120)
-	}
-	return d, cmp.Or(errs[:]...)
+	return d, nil
 }
 
 // parseSecret reads base32 in any case, grouping or padding.
@@ -107,11 +102,4 @@ func parseSecret(text string) ([]byte, error) {
 		return nil, problem.Invalid("secret", "must have at most %d bits", 8*maxSecretBytes)
 	}
 	return secret, nil
-}
-
-func valueOr[T any](value *T, fallback T) T {
-	if value == nil {
-		return fallback
-	}
-	return *value
 }

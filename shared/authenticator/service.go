@@ -7,7 +7,6 @@
 package authenticator
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/field"
-	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -44,7 +42,7 @@ func (s Service) Enroll(ctx context.Context, caller apikey.Caller, request wire.
 
 // Confirm activates an enrolment, and spends the code that proves it.
 func (s Service) Confirm(ctx context.Context, caller apikey.Caller, request wire.ConfirmRequest) (wire.Empty, error) {
-	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID), field.Required("value", request.Value)); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
 	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
@@ -74,7 +72,7 @@ func CheckImport(request wire.ImportAuthenticatorRequest) error {
 // Verify checks a code against the active authenticators and the recovery
 // codes, and spends it.
 func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.VerifyAuthenticatorRequest) (wire.AuthenticatorVerified, error) {
-	if err := cmp.Or(field.ID("subject", &request.Subject), field.Required("value", request.Value)); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.AuthenticatorVerified{}, err
 	}
 	repeatable := idempotency.Request{Fields: request, Lifetime: idempotency.VerifyLifetime}
@@ -94,11 +92,8 @@ func Spend(tx *txn.Tx, subject, value string) (wire.AuthenticatorVerified, error
 
 // Resync finds an authenticator's clock or counter from two codes in a row.
 func (s Service) Resync(ctx context.Context, caller apikey.Caller, request wire.ResyncRequest) (wire.Empty, error) {
-	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID)); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
-	}
-	if len(request.Values) != 2 || request.Values[0] == "" || request.Values[1] == "" {
-		return wire.Empty{}, problem.Invalid("values", "must be two codes in a row")
 	}
 	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.resync(request.ID, field.Code(request.Values[0]), field.Code(request.Values[1]), now)
@@ -107,7 +102,7 @@ func (s Service) Resync(ctx context.Context, caller apikey.Caller, request wire.
 
 // RecoveryCodes replaces the subject's recovery codes with a new set.
 func (s Service) RecoveryCodes(ctx context.Context, caller apikey.Caller, request wire.SubjectRequest) (wire.RecoveryCodes, error) {
-	if err := field.ID("subject", &request.Subject); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.RecoveryCodes{}, err
 	}
 	set, codes := newRecoverySet()
@@ -119,7 +114,7 @@ func (s Service) RecoveryCodes(ctx context.Context, caller apikey.Caller, reques
 
 // List describes the subject's authenticators, without secrets.
 func (s Service) List(ctx context.Context, caller apikey.Caller, request wire.SubjectRequest) (wire.AuthenticatorList, error) {
-	if err := field.ID("subject", &request.Subject); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.AuthenticatorList{}, err
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.AuthenticatorList, error) {
@@ -131,7 +126,7 @@ func (s Service) List(ctx context.Context, caller apikey.Caller, request wire.Su
 
 // Remove removes an authenticator, and with the last one the recovery codes.
 func (s Service) Remove(ctx context.Context, caller apikey.Caller, request wire.RemoveAuthenticatorRequest) (wire.Empty, error) {
-	if err := cmp.Or(field.ID("subject", &request.Subject), field.ID("id", &request.ID)); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
 	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.Empty, error) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -53,12 +54,12 @@ func fillFromURI(request *wire.ImportAuthenticatorRequest, text string) error {
 	request.Secret = new(params["secret"])
 
 	issuer, account, _ := splitLabel(uri, params["issuer"])
-	request.Issuer = cmp.Or(request.Issuer, optional(issuer))
-	request.Account = cmp.Or(request.Account, optional(account))
+	request.Issuer = cmp.Or(request.Issuer, field.Optional(issuer))
+	request.Account = cmp.Or(request.Account, field.Optional(account))
 
 	kind := wire.AuthenticatorType(strings.ToLower(uri.Host))
 	algorithm := strings.ReplaceAll(strings.ToUpper(params["algorithm"]), "-", "")
-	err = cmp.Or(agree("type", &request.Type, &kind), agree("algorithm", &request.Algorithm, optional(algorithm)),
+	err = cmp.Or(agree("type", &request.Type, &kind), agree("algorithm", &request.Algorithm, field.Optional(algorithm)),
 		agreeOnNumber("digits", &request.Digits, params))
 	// Some products export both a period and a counter, whatever the type.
 	if kind == wire.TypeHOTP {
@@ -155,13 +156,6 @@ func agreeOnNumber[T int | int64](name string, option **T, params map[string]str
 		return problem.Invalid(name, "in the uri is not a whole number")
 	}
 	return agree(name, option, new(T(number)))
-}
-
-func optional(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
 }
 
 // AccountOf returns the account in the label of an otpauth:// URI.

@@ -18,11 +18,10 @@ import (
 
 // Reset sets a password without the old one.
 func (s *Service) Reset(ctx context.Context, caller apikey.Caller, request wire.ResetRequest) (wire.Changed, error) {
-	operator, err := field.OptionalID("operator", request.Operator, wire.DefaultOperator)
-	err = cmp.Or(field.ID("userId", &request.UserID), field.Required("newPassword", request.NewPassword), field.Version("ifVersion", request.IfVersion), err)
-	if err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Changed{}, err
 	}
+	operator := field.Or(request.Operator, wire.DefaultOperator)
 	update := Update{
 		UserID: request.UserID, Password: s.Plaintext(request.NewPassword), IfVersion: request.IfVersion, Targets: request.Targets,
 		Origin: record.Origin{Operator: operator, Key: caller.Name},
@@ -97,9 +96,7 @@ func (s *Service) replace(ctx context.Context, tx *txn.Tx, user *record.User, ne
 
 // Change sets a password for someone who knows the old one.
 func (s *Service) Change(ctx context.Context, caller apikey.Caller, request wire.ChangeRequest) (wire.Changed, error) {
-	err := cmp.Or(field.ID("userId", &request.UserID), checkGuess("oldPassword", request.OldPassword),
-		field.Required("newPassword", request.NewPassword), field.Version("ifVersion", request.IfVersion))
-	if err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Changed{}, err
 	}
 	guess, next := s.Plaintext(request.OldPassword), s.Plaintext(request.NewPassword)
@@ -127,10 +124,10 @@ func (s *Service) Change(ctx context.Context, caller apikey.Caller, request wire
 
 // Disable resets a password to a random one that nobody learns.
 func (s *Service) Disable(ctx context.Context, caller apikey.Caller, request wire.DisableRequest) (wire.Changed, error) {
-	operator, err := field.OptionalID("operator", request.Operator, wire.DefaultOperator)
-	if err := cmp.Or(field.ID("userId", &request.UserID), err); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Changed{}, err
 	}
+	operator := field.Or(request.Operator, wire.DefaultOperator)
 	request.Operator = &operator
 	next := s.Plaintext(rand.Text() + rand.Text())
 	return s.runChange(ctx, caller, idempotency.Request{Fields: request}, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {

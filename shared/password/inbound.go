@@ -1,9 +1,9 @@
 package password
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -34,6 +34,7 @@ type receipt struct {
 // Receive applies a delta from a source whose signature has been checked.
 func (s *Service) Receive(ctx context.Context, from wire.Source, messageID string, in wire.Delta) (wire.DeltaApplied, error) {
 	var none wire.DeltaApplied
+	// A user that the source may not change is forbidden, whatever else is wrong.
 	if err := field.ID("userId", &in.UserID); err != nil {
 		return none, err
 	}
@@ -117,13 +118,8 @@ func checkDelta(in *wire.Delta, messageID string, now time.Time) error {
 	if err := field.DeltaID("webhook-id", messageID); err != nil {
 		return err
 	}
-	if in.DeltaID == "" {
-		in.DeltaID = messageID
-	}
-	if err := field.DeltaID("deltaId", in.DeltaID); err != nil {
-		return err
-	}
-	if err := field.ID("operator", &in.Operator); err != nil {
+	in.DeltaID = cmp.Or(in.DeltaID, messageID)
+	if err := field.Check(in); err != nil {
 		return err
 	}
 	if in.OldHash == nil {
@@ -138,21 +134,10 @@ func checkDelta(in *wire.Delta, messageID string, now time.Time) error {
 		return err
 	}
 	switch {
-	case in.Timestamp <= 0:
-		return problem.Invalid("timestamp", "is required, in Unix seconds")
 	case in.Timestamp > now.Add(maxClockLead).Unix():
 		return problem.Invalid("timestamp", "is over 5 minutes ahead of this node's clock; it is in Unix seconds")
-	case in.Version < 0:
-		return problem.Invalid("version", "must not be negative")
-	case len(in.Ancestors) > record.MaxAncestors:
-		return problem.Invalid("ancestors", "must list at most %d changes", record.MaxAncestors)
 	case slices.Contains(in.Ancestors, in.DeltaID):
 		return problem.Invalid("ancestors", "must not list the delta itself")
-	}
-	for i, id := range in.Ancestors {
-		if err := field.DeltaID(fmt.Sprintf("ancestors[%d]", i), id); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package password
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 // Verify is a login: it checks a password. An unknown user counts as a wrong password.
 func (s *Service) Verify(ctx context.Context, caller apikey.Caller, request wire.VerifyPasswordRequest) (wire.PasswordVerified, error) {
 	var none wire.PasswordVerified
-	if err := cmp.Or(field.ID("userId", &request.UserID), checkGuess("password", request.Password)); err != nil {
+	if err := field.Check(&request); err != nil {
 		return none, err
 	}
 	guess := s.Plaintext(request.Password)

@@ -6,10 +6,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 )
-
-const maxBytes = 256
 
 // Policy is what a new password must meet.
 type Policy struct{ MinLength int }
@@ -19,8 +18,8 @@ func DefaultPolicy() Policy { return Policy{MinLength: 8} }
 
 // Validate names a setting that is out of range.
 func (p Policy) Validate() error {
-	if p.MinLength < 1 || p.MinLength > maxBytes {
-		return fmt.Errorf("min-password-length must be from 1 to %d", maxBytes)
+	if p.MinLength < 1 || p.MinLength > field.MaxPasswordBytes {
+		return fmt.Errorf("min-password-length must be from 1 to %d", field.MaxPasswordBytes)
 	}
 	return nil
 }
@@ -31,20 +30,8 @@ func (p Policy) check(password string) error {
 	switch {
 	case utf8.RuneCountInString(password) < p.MinLength:
 		return problem.New(problem.PasswordPolicy, "a password needs at least %d characters", p.MinLength)
-	case len(password) > maxBytes:
-		return problem.New(problem.PasswordPolicy, "a password has at most %d bytes", maxBytes)
-	}
-	return nil
-}
-
-// checkGuess refuses text that cannot be a password, before any work is spent
-// on hashing it.
-func checkGuess(name, guess string) error {
-	switch {
-	case guess == "":
-		return problem.Invalid(name, "is required")
-	case len(norm.NFC.String(guess)) > maxBytes:
-		return problem.Invalid(name, "must be at most %d bytes", maxBytes)
+	case len(password) > field.MaxPasswordBytes:
+		return problem.New(problem.PasswordPolicy, "a password has at most %d bytes", field.MaxPasswordBytes)
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 
 // Status returns a user's version, targets, latest task and history.
 func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire.UserRequest) (wire.PasswordStatus, error) {
-	if err := field.ID("userId", &request.UserID); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.PasswordStatus{}, err
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.PasswordStatus, error) {
@@ -44,7 +44,7 @@ func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire
 // Import creates a user from a hash made elsewhere. It starts no task.
 func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire.ImportPasswordRequest) (wire.PasswordImported, error) {
 	var none wire.PasswordImported
-	if err := cmp.Or(field.ID("userId", &request.UserID), hash.CheckField("hash", request.Hash, hash.ValidateImport)); err != nil {
+	if err := cmp.Or(field.Check(&request), hash.CheckField("hash", request.Hash, hash.ValidateImport)); err != nil {
 		return none, err
 	}
 	imported := request.Hash
@@ -71,7 +71,7 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 
 // Delete erases a user's hashes on this node.
 func (s *Service) Delete(ctx context.Context, caller apikey.Caller, request wire.UserRequest) (wire.Empty, error) {
-	if err := field.ID("userId", &request.UserID); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {

@@ -1,7 +1,6 @@
 package token
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/access/lockout"
@@ -11,23 +10,14 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-const (
-	maxContextBytes = 1024
-	maxGraceSeconds = 3600
-)
-
 // name identifies a token.
 type name struct {
 	Subject string `json:"subject"`
 	Purpose string `json:"purpose"`
 }
 
-func parseName(subject string, purpose *string) (name, error) {
-	if err := field.ID("subject", &subject); err != nil {
-		return name{}, err
-	}
-	checked, err := field.OptionalID("purpose", purpose, wire.DefaultPurpose)
-	return name{Subject: subject, Purpose: checked}, err
+func nameOf(subject string, purpose *string) name {
+	return name{Subject: subject, Purpose: field.Or(purpose, wire.DefaultPurpose)}
 }
 
 func (n name) key() store.Key {
@@ -59,32 +49,31 @@ type refreshRequest struct {
 }
 
 func parseRefresh(request wire.RefreshRequest) (refreshRequest, error) {
-	n, nameErr := parseName(request.Subject, request.Purpose)
-	o, optionsErr := parseOptions(request)
-	return refreshRequest{Name: n, Options: o, IfVersion: request.IfVersion},
-		cmp.Or(nameErr, optionsErr, field.Version("ifVersion", request.IfVersion))
-}
-
-func parseOptions(request wire.RefreshRequest) (options, error) {
-	switch {
-	case request.Kind == nil, *request.Kind == wire.KindCode:
-		return codeOptions(request)
-	case *request.Kind == wire.KindRotating:
-		return rotatingOptions(request)
+	if err := field.Check(&request); err != nil {
+		return refreshRequest{}, err
 	}
-	return options{}, problem.Invalid("kind", "must be %q or %q", wire.KindCode, wire.KindRotating)
+	optionsOf := codeOptions
+	if field.Or(request.Kind, wire.KindCode) == wire.KindRotating {
+		optionsOf = rotatingOptions
+	}
+	o, err := optionsOf(request)
+	return refreshRequest{Name: nameOf(request.Subject, request.Purpose), Options: o, IfVersion: request.IfVersion}, err
 }
 
 func codeOptions(request wire.RefreshRequest) (options, error) {
-	o := options{Kind: wire.KindCode}
-	var errs [6]error
-	o.TTLSeconds, errs[0] = field.Int("ttlSeconds", request.TTLSeconds, 300, 1, 86_400)
-	o.GraceSeconds, errs[1] = field.Int("graceSeconds", request.GraceSeconds, maxGraceSeconds, 0, maxGraceSeconds)
-	o.Digits, errs[2] = field.Int("digits", request.Digits, 6, 6, 10)
-	o.Context, errs[3] = parseContext(request.Context)
-	o.MaxAttempts, errs[4] = field.Int("maxAttempts", request.MaxAttempts, lockout.DefaultMaxAttempts, 1, 10)
-	o.MaxRefreshes, errs[5] = field.Int("maxRefreshes", request.MaxRefreshes, 5, 1, 10)
-	return o, cmp.Or(errs[:]...)
+	o := options{
+		Kind:         wire.KindCode,
+		TTLSeconds:   field.Or(request.TTLSeconds, 300),
+		GraceSeconds: field.Or(request.GraceSeconds, 3600),
+		Digits:       field.Or(request.Digits, 6),
+		Context:      contextDigest(request.Context),
+		MaxAttempts:  field.Or(request.MaxAttempts, lockout.DefaultMaxAttempts),
+		MaxRefreshes: field.Or(request.MaxRefreshes, 5),
+	}
+	if o.TTLSeconds > wire.MaxCodeTTLSeconds {
+		return options{}, problem.Invalid("ttlSeconds", "must be at most %d for a code", wire.MaxCodeTTLSeconds)
+	}
+	return o, nil
 }
 
 func rotatingOptions(request wire.RefreshRequest) (options, error) {
@@ -98,24 +87,19 @@ func rotatingOptions(request wire.RefreshRequest) (options, error) {
 	case request.MaxRefreshes != nil:
 		return options{}, forCodesOnly("maxRefreshes")
 	}
-	ttl, ttlErr := field.Int("ttlSeconds", request.TTLSeconds, 3600, 1, 31_536_000)
-	grace, graceErr := field.Int("graceSeconds", request.GraceSeconds, 30, 0, maxGraceSeconds)
-	return options{Kind: wire.KindRotating, TTLSeconds: ttl, GraceSeconds: grace}, cmp.Or(ttlErr, graceErr)
+	return options{Kind: wire.KindRotating, TTLSeconds: field.Or(request.TTLSeconds, 3600), GraceSeconds: field.Or(request.GraceSeconds, 30)}, nil
 }
 
 func forCodesOnly(option string) *problem.Error {
 	return problem.Invalid(option, "is for codes only, not for a rotating token")
 }
 
-// parseContext returns a digest, which keeps the record small.
-func parseContext(context *string) (string, error) {
-	switch {
-	case context == nil, *context == "":
-		return "", nil
-	case len(*context) > maxContextBytes:
-		return "", problem.Invalid("context", "must be at most %d bytes", maxContextBytes)
+// contextDigest stands in for a context, to keep the record small.
+func contextDigest(context *string) string {
+	if field.Or(context, "") == "" {
+		return ""
 	}
-	return store.Digest(*context), nil
+	return store.Digest(*context)
 }
 
 // Presented is a value that someone has presented, in a form that can be checked.
@@ -129,13 +113,10 @@ type Presented struct {
 
 // Present validates a request, for Spend.
 func Present(request wire.VerifyTokenRequest) (Presented, error) {
-	n, err := parseName(request.Subject, request.Purpose)
-	if err != nil {
+	if err := field.Check(&request); err != nil {
 		return Presented{}, err
 	}
-	if request.Value == "" {
-		return Presented{}, problem.Invalid("value", "is required")
-	}
-	context, err := parseContext(request.Context)
-	return Presented{Name: n, Value: request.Value, Context: context, Rotate: request.Rotate}, err
+	return Presented{
+		Name: nameOf(request.Subject, request.Purpose), Value: request.Value, Context: contextDigest(request.Context), Rotate: request.Rotate,
+	}, nil
 }

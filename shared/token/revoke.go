@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
@@ -13,8 +14,7 @@ import (
 
 // Revoke ends the values of one purpose, or of all of a subject's.
 func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.RevokeRequest) (wire.Empty, error) {
-	n, err := parseName(request.Subject, request.Purpose)
-	switch {
+	switch err := field.Check(&request); {
 	case err != nil:
 		return wire.Empty{}, err
 	case request.All && request.Purpose != nil:
@@ -22,14 +22,12 @@ func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.
 	case !request.All && request.Purpose == nil:
 		return wire.Empty{}, problem.Invalid("purpose", "is required unless all is true")
 	}
-	request.Subject = n.Subject
 	if request.All {
 		return wire.Empty{}, s.revokeAll(ctx, caller.Idempotency, request)
 	}
-	request.Purpose = &n.Purpose
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
 		tx.Touch() // A late repeat must not end a value issued since.
-		return wire.Empty{}, revokeEach(tx, []store.Key{n.key()})
+		return wire.Empty{}, revokeEach(tx, []store.Key{nameOf(request.Subject, request.Purpose).key()})
 	})
 }
 

@@ -23,6 +23,7 @@ const (
 )
 
 var (
+	// scopes gives the order in which a key lists them.
 	scopes = []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset, wire.ScopeAdmin}
 
 	apiKeys        = kind.Declare("key", kind.Keep, kind.Impersonal)
@@ -67,11 +68,8 @@ type Registry struct{ DB *txn.DB }
 
 // Create makes a key and returns it with its secret.
 func (r Registry) Create(ctx context.Context, caller Caller, request wire.CreateKeyRequest) (wire.APIKey, error) {
-	if err := field.Name("name", request.Name); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.APIKey{}, err
-	}
-	if len(request.Scopes) == 0 || slices.ContainsFunc(request.Scopes, func(s wire.Scope) bool { return !slices.Contains(scopes, s) }) {
-		return wire.APIKey{}, problem.Invalid("scopes", "must list one or more of %v", scopes)
 	}
 	granted := slices.DeleteFunc(slices.Clone(scopes), func(s wire.Scope) bool { return !slices.Contains(request.Scopes, s) })
 	return idempotency.Run(ctx, r.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.APIKey, error) {

@@ -2,6 +2,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -18,7 +19,6 @@ import (
 
 const (
 	defaultGraceSeconds = 24 * 60 * 60
-	maxGraceSeconds     = 30 * defaultGraceSeconds
 	// maxReplaced bounds the signatures that one message is checked against.
 	maxReplaced = 8
 )
@@ -77,10 +77,15 @@ type Registry struct{ DB *txn.DB }
 // Put creates a source or replaces its settings. The answer holds the secret
 // only if Put made it.
 func (r Registry) Put(ctx context.Context, name string, request wire.SourceRequest) (wire.Source, error) {
-	grace, err := check(name, request)
-	if err != nil {
+	if err := cmp.Or(field.Name("name", name), field.Check(&request)); err != nil {
 		return wire.Source{}, err
 	}
+	if request.Secret != nil {
+		if err := signing.CheckSecret(*request.Secret); err != nil {
+			return wire.Source{}, problem.Invalid("secret", "%v", err)
+		}
+	}
+	grace := time.Duration(field.Or(request.GraceSeconds, defaultGraceSeconds)) * time.Second
 	return txn.Run(ctx, r.DB, func(tx *txn.Tx) (wire.Source, error) {
 		var source record
 		found, err := tx.Get(keyOf(name), &source)
@@ -103,22 +108,6 @@ func (r Registry) Put(ctx context.Context, name string, request wire.SourceReque
 		tx.Put(keyOf(name), source, store.Schedule{})
 		return answer, nil
 	})
-}
-
-func check(name string, request wire.SourceRequest) (grace time.Duration, err error) {
-	if err := field.Name("name", name); err != nil {
-		return 0, err
-	}
-	if err := field.Patterns("users", request.Users); err != nil {
-		return 0, err
-	}
-	if request.Secret != nil {
-		if err := signing.CheckSecret(*request.Secret); err != nil {
-			return 0, problem.Invalid("secret", "%v", err)
-		}
-	}
-	seconds, err := field.Int("graceSeconds", request.GraceSeconds, defaultGraceSeconds, 0, maxGraceSeconds)
-	return time.Duration(seconds) * time.Second, err
 }
 
 // List returns every source, without secrets.

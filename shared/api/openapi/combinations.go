@@ -15,7 +15,7 @@ var refusedCombinations = map[reflect.Type][]*huma.Schema{
 	reflect.TypeFor[wire.RefreshRequest](): {
 		refuse("An option of codes, for a rotating token.", is("kind", wire.KindRotating), given("digits", "context", "maxAttempts", "maxRefreshes")),
 		refuse("A code that lasts over a day.", not(is("kind", wire.KindRotating)),
-			has("ttlSeconds", &huma.Schema{Type: huma.TypeInteger, ExclusiveMinimum: new(86_400.0)})),
+			has("ttlSeconds", &huma.Schema{Type: huma.TypeInteger, ExclusiveMinimum: new(float64(wire.MaxCodeTTLSeconds))})),
 	},
 	reflect.TypeFor[wire.RevokeRequest](): {
 		refuse("Both purpose and all.", given("purpose"), is("all", true)),

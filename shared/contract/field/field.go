@@ -1,9 +1,11 @@
-// Package field checks and normalises the kinds of field that many requests
-// share. Each error is an invalid_request that names the field.
+// Package field validates and normalises the fields of requests. Each error is an
+// invalid_request that names the field.
 package field
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,41 +16,91 @@ import (
 )
 
 const (
+	// MaxPasswordBytes is the length of the longest password, in NFC.
+	MaxPasswordBytes = 256
+	// MaxIdempotencyKey is the length of the longest Idempotency-Key, in characters.
+	MaxIdempotencyKey = 255
+
 	maxIDBytes = 256
 	// maxDeltaIDBytes keeps a task that holds 16 targets' chains within a record's size.
 	maxDeltaIDBytes = 128
+
+	noControls  = `^[^\x00-\x1f\x7f-\x9f]*$`
+	base32Digit = `(?:[A-Za-z2-7][ -]*)`
+	base64Digit = `[A-Za-z0-9+/]`
 )
 
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+var (
+	namePattern   = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+	taskIDPattern = regexp.MustCompile(`^[a-z2-7]{26}$`)
+)
+
+// Form is a kind of string, which a field names in its "form" tag. The exported
+// fields describe it in JSON Schema.
+type Form struct {
+	MinLength, MaxLength int
+	// Pattern uses only syntax that ECMAScript, RE2 and Python share.
+	Pattern string
+	// Doc gives the part of the rule that JSON Schema cannot express.
+	Doc string
+
+	// check returns the string in its normal form.
+	check func(name, text string) (string, error)
+}
+
+var forms = map[string]Form{
+	"id":       {MinLength: 1, MaxLength: maxIDBytes, Pattern: noControls, Doc: upTo(maxIDBytes), check: checkID},
+	"deltaId":  {MinLength: 1, MaxLength: maxDeltaIDBytes, Pattern: noControls, Doc: upTo(maxDeltaIDBytes), check: unchanged(DeltaID)},
+	"password": {MinLength: 1, MaxLength: MaxPasswordBytes, Doc: upTo(MaxPasswordBytes), check: unchanged(password)},
+	"name":     {Pattern: namePattern.String(), check: unchanged(Name)},
+
+	// Check lets these pass. The code that parses each one refuses it, and can say why.
+	"taskId":         {Pattern: taskIDPattern.String()},
+	"idempotencyKey": {MinLength: 1, MaxLength: MaxIdempotencyKey, Pattern: `^[ "]*[!#-~][ -~]*$`},
+	"hash":           {MinLength: 1, MaxLength: 512, Pattern: `^[!-~]*$`},
+	"hashOrEmpty":    {MaxLength: 512, Pattern: `^[!-~]*$`},
+	"targetSecret":   {MaxLength: 1024, Pattern: `^[^\x00]*$`, Doc: "Up to 1,024 bytes of UTF-8."},
+	"signingSecret":  {Pattern: strings.ReplaceAll(`^whsec_(?:D{4}){8,20}(?:D{3}=|D{4}|(?:D{4})?D{2}==)?$`, "D", base64Digit)},
+	"otpauth":        {Pattern: `^\s*[Oo][Tt][Pp][Aa][Uu][Tt][Hh]://[HhTt][Oo][Tt][Pp](?:/[^#?]*)?\?(?:[^#]*&)?[Ss][Ee][Cc][Rr][Ee][Tt]=[^#&]`},
+	// 10 to 256 bytes. No number of bytes leaves 1, 3 or 6 digits in the last group.
+	"base32": {Pattern: strings.ReplaceAll(`^ *(?:D{8}){2,50}(?:D{2}|D{4,5}|D{7,8}|D{10})?[= ]*$`, "D", base32Digit)},
+}
+
+// FormNamed returns a form, or the zero Form for "". It panics on an unknown name.
+func FormNamed(name string) Form {
+	form, known := forms[name]
+	if !known && name != "" {
+		panic("field: no form is named " + name)
+	}
+	return form
+}
+
+func upTo(bytes int) string { return fmt.Sprintf("Up to %d bytes of UTF-8.", bytes) }
+
+func unchanged(check func(name, text string) error) func(name, text string) (string, error) {
+	return func(name, text string) (string, error) { return text, check(name, text) }
+}
 
 // ID checks an opaque identifier, such as a subject or a user ID, and brings it
 // to NFC in place.
-func ID(name string, value *string) error {
-	*value = norm.NFC.String(*value)
-	switch {
-	case *value == "":
-		return problem.Invalid(name, "is required")
-	case len(*value) > maxIDBytes:
-		return problem.Invalid(name, "must be at most %d bytes", maxIDBytes)
-	case !utf8.ValidString(*value):
-		return problem.Invalid(name, "must be UTF-8")
-	case strings.ContainsFunc(*value, unicode.IsControl):
-		return problem.Invalid(name, "must not contain control characters")
-	}
-	return nil
+func ID(name string, value *string) (err error) {
+	*value, err = checkID(name, *value)
+	return err
 }
 
-// OptionalID is ID for a field that takes fallback when it is left out.
-func OptionalID(name string, value *string, fallback string) (string, error) {
-	if value == nil {
-		return fallback, nil
+func checkID(name, id string) (string, error) {
+	id = norm.NFC.String(id)
+	switch {
+	case id == "":
+		return id, problem.Invalid(name, "is required")
+	case len(id) > maxIDBytes:
+		return id, problem.Invalid(name, "must be at most %d bytes", maxIDBytes)
+	case !utf8.ValidString(id):
+		return id, problem.Invalid(name, "must be UTF-8")
+	case strings.ContainsFunc(id, unicode.IsControl):
+		return id, problem.Invalid(name, "must not contain control characters")
 	}
-	if *value == "" {
-		return "", problem.Invalid(name, "must not be empty; leave it out instead")
-	}
-	id := *value
-	err := ID(name, &id)
-	return id, err
+	return id, nil
 }
 
 // DeltaID checks the ID of a change or a message. It is not normalised: such IDs
@@ -60,10 +112,13 @@ func DeltaID(name, id string) error {
 	return ID(name, &id)
 }
 
-// Required checks that a field is not empty.
-func Required(name, value string) error {
-	if value == "" {
+// password refuses text that cannot be a password, before any work is spent on hashing it.
+func password(name, text string) error {
+	switch {
+	case text == "":
 		return problem.Invalid(name, "is required")
+	case len(norm.NFC.String(text)) > MaxPasswordBytes:
+		return problem.Invalid(name, "must be at most %d bytes", MaxPasswordBytes)
 	}
 	return nil
 }
@@ -76,6 +131,9 @@ func Name(name, value string) error {
 	return nil
 }
 
+// IsTaskID reports whether text has the form of a task's ID.
+func IsTaskID(text string) bool { return taskIDPattern.MatchString(text) }
+
 // Int returns an optional number that lies within bounds, or fallback.
 func Int(name string, value *int, fallback, lowest, highest int) (int, error) {
 	if value == nil {
@@ -87,10 +145,40 @@ func Int(name string, value *int, fallback, lowest, highest int) (int, error) {
 	return *value, nil
 }
 
-// Version checks an optional ifVersion.
-func Version(name string, value *int64) error {
-	if value != nil && *value < 0 {
-		return problem.Invalid(name, "must not be negative")
+const maxPatterns = 64
+
+// Patterns checks a list of user patterns and brings each to NFC in place.
+func Patterns(name string, patterns []string) error {
+	if len(patterns) == 0 || len(patterns) > maxPatterns {
+		return problem.Invalid(name, `must list 1 to %d patterns; "*" matches everyone`, maxPatterns)
+	}
+	for i := range patterns {
+		if err := ID(fmt.Sprintf("%s[%d]", name, i), &patterns[i]); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// Matches reports whether any of the patterns covers id. In a pattern, * stands
+// for any text and every other character for itself.
+func Matches(patterns []string, id string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, id) })
+}
+
+func matches(pattern, id string) bool {
+	literals := strings.Split(pattern, "*")
+	if len(literals) == 1 {
+		return pattern == id
+	}
+	rest, ok := strings.CutPrefix(id, literals[0])
+	if !ok {
+		return false
+	}
+	for _, literal := range literals[1 : len(literals)-1] {
+		if _, rest, ok = strings.Cut(rest, literal); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, literals[len(literals)-1])
 }

@@ -31,19 +31,6 @@ func TestID(t *testing.T) {
 	}
 }
 
-func TestOptionalID(t *testing.T) {
-	if got, err := field.OptionalID("f", nil, "default"); got != "default" || err != nil {
-		t.Errorf("left out: %q, %v", got, err)
-	}
-	if got, err := field.OptionalID("f", new("e\u0301"), "default"); got != "\u00e9" || err != nil {
-		t.Errorf("given: %q, %v", got, err)
-	}
-	for _, id := range []string{"", "\t"} {
-		_, err := field.OptionalID("f", &id, "default")
-		expect(t, id, err, false)
-	}
-}
-
 func TestName(t *testing.T) {
 	for name, valid := range map[string]bool{
 		"a": true, "0_a-b": true, strings.Repeat("a", 63): true,
@@ -64,9 +51,6 @@ func TestNumbers(t *testing.T) {
 			t.Errorf("%d became %d", number, got)
 		}
 	}
-	expect(t, nil, field.Version("f", nil), true)
-	expect(t, 0, field.Version("f", new(int64(0))), true)
-	expect(t, -1, field.Version("f", new(int64(-1))), false)
 }
 
 func TestPatterns(t *testing.T) {

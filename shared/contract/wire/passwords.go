@@ -15,8 +15,8 @@ type ResetRequest struct {
 	UserID      string   `json:"userId" form:"id"`
 	NewPassword string   `json:"newPassword" minLength:"1"`
 	Operator    *string  `json:"operator,omitzero" form:"id" doc:"Who did it, for the history; admin by default."`
-	Targets     []string `json:"targets,omitzero" maxItems:"16" form:"name" doc:"Replaces the user's list. Left out, the list stays; a new user gets the default targets."`
-	IfVersion   *int64   `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" doc:"Reset only if this is the current version; 0 means no such user."`
+	Targets     []string `json:"targets,omitzero" maxItems:"16" form:"name" schemaOnly:"maxItems,form" doc:"Replaces the user's list. Left out, the list stays; a new user gets the default targets."`
+	IfVersion   *int64   `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" schemaOnly:"maximum" doc:"Reset only if this is the current version; 0 means no such user."`
 }
 
 // ChangeRequest sets a password for someone who knows the old one.
@@ -24,7 +24,7 @@ type ChangeRequest struct {
 	UserID      string `json:"userId" form:"id"`
 	OldPassword string `json:"oldPassword" form:"password"`
 	NewPassword string `json:"newPassword" minLength:"1"`
-	IfVersion   *int64 `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991"`
+	IfVersion   *int64 `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" schemaOnly:"maximum"`
 }
 
 // DisableRequest resets a password to one that nobody learns.
@@ -81,7 +81,7 @@ type HistoryEntry struct {
 type ImportPasswordRequest struct {
 	UserID  string   `json:"userId" form:"id"`
 	Hash    string   `json:"hash" form:"hash"`
-	Targets []string `json:"targets,omitzero" maxItems:"16" form:"name"`
+	Targets []string `json:"targets,omitzero" maxItems:"16" form:"name" schemaOnly:"maxItems,form"`
 }
 
 // PasswordImported is the answer for an imported user.
@@ -111,4 +111,25 @@ type TargetAudit struct {
 	Target string     `json:"target"`
 	State  AuditState `json:"state" enum:"in_sync,behind,drifted,unknown"`
 	Detail string     `json:"detail,omitzero"`
+}
+
+// Delta is one password change on its way between systems: what a webhook
+// target sends, and what POST /v1/deltas/{source} takes. Without Ancestors it
+// is a plain delta, from a sender that keeps no history.
+type Delta struct {
+	UserID    string   `json:"userId" form:"id"`
+	OldHash   *string  `json:"oldHash" form:"hashOrEmpty" doc:"The last hash that the receiver is known to have held; empty if none."`
+	NewHash   string   `json:"newHash" form:"hash"`
+	Timestamp int64    `json:"timestamp" minimum:"1" doc:"When the change was made, in Unix seconds."`
+	Operator  string   `json:"operator" form:"id"`
+	DeltaID   string   `json:"deltaId,omitzero" form:"deltaId" doc:"Names the change, and is kept when it is relayed."`
+	Ancestors []string `json:"ancestors,omitzero" maxItems:"64" form:"deltaId" doc:"The changes before it, newest first."`
+	Version   int64    `json:"version,omitzero" minimum:"0" doc:"Higher than that of every change before it in the chain. A receiver keeps the highest."`
+}
+
+// DeltaApplied is the answer for a delta that the receiver holds.
+type DeltaApplied struct {
+	Status     Status `json:"status"`
+	Version    int64  `json:"version"`
+	Superseded bool   `json:"superseded,omitzero" doc:"The receiver holds a later change, and version is that one's."`
 }

@@ -66,14 +66,18 @@ type TaskEvent struct {
 	Forced []string  `json:"forced,omitzero" doc:"The targets that were forced."`
 }
 
+// TaskQuery is the query of a request for one task.
+type TaskQuery struct {
+	Wait *int `query:"wait" minimum:"0" maximum:"20" doc:"Seconds to wait for COMMITTED or FAILED."`
+}
+
 // TaskFilter selects tasks; its zero value selects all.
 type TaskFilter struct {
-	Status Status
-	Open   *bool
-	// Target keeps the tasks that deliver to this target.
-	Target string
-	Limit  *int
-	Cursor string
+	Status Status `query:"status" enum:"PENDING,IN_FLIGHT,COMMITTED,FAILED"`
+	Open   *bool  `query:"open" doc:"Whether the task can still move."`
+	Target string `query:"target" form:"name" doc:"A target that the task delivers to."`
+	Limit  *int   `query:"limit" minimum:"1" maximum:"200" doc:"The most tasks in a page; 50 by default."`
+	Cursor string `query:"cursor" doc:"From the page before."`
 }
 
 // TaskList is one page of tasks. It may be empty although Cursor is set.
@@ -85,6 +89,6 @@ type TaskList struct {
 // RetryRequest reopens a failed task.
 type RetryRequest struct {
 	Force       bool       `json:"force,omitzero" doc:"Overwrite what the conflicting targets hold."`
-	Targets     []string   `json:"targets,omitzero" minItems:"1" maxItems:"16" form:"name" doc:"With force: overwrite only these, each of which must be forcible. Left out, all that are."`
+	Targets     []string   `json:"targets,omitzero" minItems:"1" maxItems:"16" form:"name" schemaOnly:"form" doc:"With force: overwrite only these, each of which must be forcible. Left out, all that are."`
 	IfUpdatedAt *time.Time `json:"ifUpdatedAt,omitzero" doc:"Retry only if this is still the task's updatedAt; version_conflict otherwise."`
 }

@@ -14,6 +14,9 @@ const (
 // DefaultPurpose is the purpose of a request that names none.
 const DefaultPurpose = "default"
 
+// MaxCodeTTLSeconds bounds the ttlSeconds of a code. The field's tag bounds that of a rotating token.
+const MaxCodeTTLSeconds = 86_400
+
 // RefreshRequest issues a token's first value, or its next.
 type RefreshRequest struct {
 	Subject      string     `json:"subject" form:"id"`
@@ -21,7 +24,7 @@ type RefreshRequest struct {
 	Kind         *TokenKind `json:"kind,omitzero" enum:"code,rotating" doc:"code by default."`
 	TTLSeconds   *int       `json:"ttlSeconds,omitzero" minimum:"1" maximum:"31536000" doc:"300 for a code (up to 86,400); 3,600 for a rotating token."`
 	GraceSeconds *int       `json:"graceSeconds,omitzero" minimum:"0" maximum:"3600" doc:"How long replaced values stay good: 3,600 for a code, 30 for a rotating token."`
-	IfVersion    *int64     `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" doc:"Refresh only if this is the current version; 0 means none yet."`
+	IfVersion    *int64     `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" schemaOnly:"maximum" doc:"Refresh only if this is the current version; 0 means none yet."`
 	Digits       *int       `json:"digits,omitzero" minimum:"6" maximum:"10" doc:"Codes only: 6 by default."`
 	Context      *string    `json:"context,omitzero" maxLength:"1024" doc:"Codes only: up to 1,024 bytes that the verify must repeat."`
 	MaxAttempts  *int       `json:"maxAttempts,omitzero" minimum:"1" maximum:"10" doc:"Codes only: wrong guesses before a lock; 5 by default."`

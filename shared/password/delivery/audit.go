@@ -20,7 +20,7 @@ import (
 // Audit compares what each of a user's targets holds with the current password.
 // It writes nothing, here or there.
 func (s *Service) Audit(ctx context.Context, caller apikey.Caller, connector target.Connector, request wire.UserRequest) (wire.Audit, error) {
-	if err := field.ID("userId", &request.UserID); err != nil {
+	if err := field.Check(&request); err != nil {
 		return wire.Audit{}, err
 	}
 	read := func() (*record.User, error) {

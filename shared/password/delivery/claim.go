@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
@@ -51,7 +52,7 @@ func grantOf(t *task.Task) lease.Grant {
 // claim takes the user's lease, sets the deadline and records what is about to
 // be sent, in one commit. A worker that repeats it gets its own claim again.
 func (s *Service) claim(tx *txn.Tx, worker string, message queue.Message) (claim, error) {
-	if !taskIDPattern.MatchString(message.TaskID) {
+	if !field.IsTaskID(message.TaskID) {
 		return claim{}, errors.New("the message does not name a task")
 	}
 	t, err := s.Find(tx, message.TaskID)

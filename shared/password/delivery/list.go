@@ -18,7 +18,6 @@ import (
 
 const (
 	defaultPageSize = 50
-	maxPageSize     = 200
 	// maxIndexReads bounds the work for one page when a filter matches little.
 	maxIndexReads = 10
 )
@@ -31,10 +30,10 @@ type position struct {
 
 // Tasks returns a page of the tasks that match a filter, newest first.
 func (s *Service) Tasks(ctx context.Context, filter wire.TaskFilter) (wire.TaskList, error) {
-	limit, err := field.Int("limit", filter.Limit, defaultPageSize, 1, maxPageSize)
-	if err != nil {
+	if err := field.Check(&filter); err != nil {
 		return wire.TaskList{}, err
 	}
+	limit := field.Or(filter.Limit, defaultPageSize)
 	at, err := startOf(filter)
 	if err != nil {
 		return wire.TaskList{}, err
@@ -68,11 +67,6 @@ func (s *Service) Tasks(ctx context.Context, filter wire.TaskFilter) (wire.TaskL
 
 // startOf picks the smallest indexes that hold every match, and finds the cursor in them.
 func startOf(filter wire.TaskFilter) (position, error) {
-	if filter.Target != "" {
-		if err := field.Name("target", filter.Target); err != nil {
-			return position{}, err
-		}
-	}
 	at := position{indexes: []store.Index{store.Created}}
 	onlyOpen := filter.Open != nil && *filter.Open
 	switch filter.Status {
@@ -86,8 +80,6 @@ func startOf(filter wire.TaskFilter) (position, error) {
 		if onlyOpen {
 			at.indexes = []store.Index{store.Failed, store.Due}
 		}
-	default:
-		return position{}, problem.Invalid("status", "must be PENDING, IN_FLIGHT, COMMITTED or FAILED")
 	}
 	if filter.Cursor == "" {
 		return at, nil

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
-	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
@@ -50,7 +50,10 @@ func (s *Service) Task(ctx context.Context, id string, wait time.Duration) (wire
 // Retry reopens a failed task, and returns the task that carries on: after a
 // force over another Lockstep node, a new one.
 func (s *Service) Retry(ctx context.Context, caller apikey.Caller, id string, request wire.RetryRequest) (wire.Task, error) {
-	if err := checkRetry(request); err != nil {
+	if request.Targets != nil && !request.Force {
+		return wire.Task{}, problem.Invalid("targets", "applies only with force")
+	}
+	if err := field.Check(&request); err != nil {
 		return wire.Task{}, err
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Task, error) {
@@ -77,18 +80,6 @@ func (s *Service) Retry(ctx context.Context, caller apikey.Caller, id string, re
 		s.saveAndWake(tx, t)
 		return t.View(), nil
 	})
-}
-
-func checkRetry(request wire.RetryRequest) error {
-	switch {
-	case request.Targets == nil:
-		return nil
-	case !request.Force:
-		return problem.Invalid("targets", "applies only with force")
-	case len(request.Targets) == 0 || len(request.Targets) > target.MaxPerUser:
-		return problem.Invalid("targets", "must list 1 to %d targets", target.MaxPerUser)
-	}
-	return nil
 }
 
 // targetsToForce returns the targets that a request names, or else all that can

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
@@ -20,8 +20,6 @@ import (
 
 // sendTimeout keeps a slow queue from holding up the answer to a change.
 const sendTimeout = 3 * time.Second
-
-var taskIDPattern = regexp.MustCompile(`^[a-z2-7]{26}$`)
 
 // errStaleRead makes a transaction start again when a change came between two of its reads.
 var errStaleRead = fmt.Errorf("a newer change arrived between two reads: %w", store.ErrConflict)
@@ -88,7 +86,7 @@ func (s *Service) Find(tx *txn.Tx, id string) (*task.Task, error) {
 
 // findExisting is Find for an ID from a caller.
 func (s *Service) findExisting(tx *txn.Tx, id string) (*task.Task, error) {
-	if taskIDPattern.MatchString(id) {
+	if field.IsTaskID(id) {
 		if t, err := s.Find(tx, id); err != nil || t != nil {
 			return t, err
 		}
