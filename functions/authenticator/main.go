@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	lambdaenv.ServeRoutes(func(env *lambdaenv.Env) []api.Route {
+	lambdaenv.ServeRoutes(func(env *lambdaenv.Env) []api.Binding {
 		return authenticators.Routes(authenticator.Service{DB: env.DB})
 	})
 }

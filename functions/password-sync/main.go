@@ -8,8 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
-	"github.com/lockstep/lockstep/shared/access/source"
-	"github.com/lockstep/lockstep/shared/api/deltas"
+	"github.com/lockstep/lockstep/shared/api/passwords"
 	"github.com/lockstep/lockstep/shared/password"
 )
 
@@ -19,6 +18,6 @@ func main() {
 		if err != nil {
 			return nil, err
 		}
-		return env.Server().Handler(deltas.Routes(source.Registry{DB: env.DB}, &password.Service{DB: env.DB, Delivery: deliveries})...), nil
+		return env.Server().Handler(passwords.SyncRoutes(&password.Service{DB: env.DB, Delivery: deliveries})...), nil
 	})
 }

@@ -4,12 +4,12 @@ package main
 import (
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/api/tokenverify"
+	"github.com/lockstep/lockstep/shared/api/tokens"
 	"github.com/lockstep/lockstep/shared/token"
 )
 
 func main() {
-	lambdaenv.ServeRoutes(func(env *lambdaenv.Env) []api.Route {
-		return tokenverify.Routes(token.Service{DB: env.DB})
+	lambdaenv.ServeRoutes(func(env *lambdaenv.Env) []api.Binding {
+		return tokens.VerifyRoutes(token.Service{DB: env.DB})
 	})
 }

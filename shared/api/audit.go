@@ -1,10 +1,18 @@
 package api
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"reflect"
+	"time"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
@@ -14,52 +22,47 @@ type audited struct {
 	force                    bool
 }
 
-// auditOf fills in the defaults, so that the log names the same purpose as the
-// token, and the same operator as the user's history.
-func auditOf(request any) audited {
-	a := audited{about: subjectOf(request)}
-	switch r := request.(type) {
-	case wire.RefreshRequest:
-		a.purpose = valueOr(r.Purpose, "default")
-	case wire.VerifyTokenRequest:
-		a.purpose = valueOr(r.Purpose, "default")
-	case wire.RevokeRequest:
-		a.purpose = valueOr(r.Purpose, "")
-	case wire.UnlockRequest:
-		if r.Kind == "token" {
-			a.purpose = valueOr(r.Purpose, "default")
-		}
-	case wire.ResetRequest:
-		a.operator = valueOr(r.Operator, "admin")
-	case wire.DisableRequest:
-		a.operator = valueOr(r.Operator, "admin")
-	case wire.ImportPasswordRequest:
-		a.operator = "admin"
-	case wire.ChangeRequest:
-		a.operator = "user"
-	case wire.Delta:
-		a.operator = r.Operator
-	case wire.RetryRequest:
-		a.force = r.Force
-	}
-	return a
-}
-
-// subjectOf reads the field that says whom a request concerns.
-func subjectOf(request any) string {
+// auditor returns the function that reads a request for its audit line. It fills in
+// the defaults, so that the log names the same purpose as the token, and the same
+// operator as the user's history.
+func auditor[In any]() func(*In) audited {
+	var about []int
 	for _, name := range []string{"Subject", "UserID", "Name"} {
-		if field := reflect.ValueOf(request).FieldByName(name); field.IsValid() {
-			return field.String()
+		if f, ok := reflect.TypeFor[In]().FieldByName(name); ok {
+			about = f.Index
+			break
 		}
 	}
-	return ""
-}
-
-func valueOr(value *string, fallback string) string {
-	if value == nil {
-		return fallback
+	return func(request *In) (a audited) {
+		if about != nil {
+			a.about = reflect.ValueOf(request).Elem().FieldByIndex(about).String()
+		}
+		switch r := any(request).(type) {
+		case *wire.RefreshRequest:
+			a.purpose = field.Or(r.Purpose, wire.DefaultPurpose)
+		case *wire.VerifyTokenRequest:
+			a.purpose = field.Or(r.Purpose, wire.DefaultPurpose)
+		case *wire.RevokeRequest:
+			a.purpose = field.Or(r.Purpose, "")
+		case *wire.UnlockRequest:
+			if r.Kind == "token" {
+				a.purpose = field.Or(r.Purpose, wire.DefaultPurpose)
+			}
+		case *wire.ResetRequest:
+			a.operator = field.Or(r.Operator, wire.DefaultOperator)
+		case *wire.DisableRequest:
+			a.operator = field.Or(r.Operator, wire.DefaultOperator)
+		case *wire.ImportPasswordRequest:
+			a.operator = wire.DefaultOperator
+		case *wire.ChangeRequest:
+			a.operator = wire.SelfOperator
+		case *wire.Delta:
+			a.operator = r.Operator
+		case *wire.RetryRequest:
+			a.force = r.Force
+		}
+		return a
 	}
-	return *value
 }
 
 // address is the IP address at the other end of the connection. Headers such as
@@ -69,4 +72,44 @@ func address(r *http.Request) string {
 		return host
 	}
 	return r.RemoteAddr // API Gateway gives no port.
+}
+
+// report writes the call's one log line. A call that checks a credential,
+// changes something or is denied is a security event, and its line is "audit".
+func (s Server) report(spec route.Spec, c *call, status int, err error) {
+	r := c.request
+	took, outcome := time.Since(c.began), cmp.Or(string(problem.CodeOf(err)), "ok")
+	s.Metrics.Request(spec.Pattern, outcome, took)
+
+	level, message := slog.LevelInfo, "request"
+	switch {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, r.Method != http.MethodGet && spec.Answer != nil:
+		message = "audit"
+	case spec.Auth == route.Public && err == nil:
+		level = slog.LevelDebug // Health checks would flood the log.
+	}
+	attrs := append(make([]slog.Attr, 0, 14),
+		slog.String("requestId", c.id), slog.String("route", spec.Pattern), slog.Int("status", status),
+		slog.String("outcome", outcome), slog.Float64("ms", float64(took.Microseconds())/1000))
+	for _, text := range [...]struct{ name, value string }{
+		{"address", address(r)}, {"key", c.caller.Name}, {"source", c.source},
+		{"about", c.audit.about}, {"purpose", c.audit.purpose}, {"operator", c.audit.operator},
+	} {
+		if text.value != "" {
+			attrs = append(attrs, slog.String(text.name, clip(text.value, 256)))
+		}
+	}
+	if c.audit.force {
+		attrs = append(attrs, slog.Bool("force", true))
+	}
+	if c.replayed() {
+		attrs = append(attrs, slog.Bool("replayed", true))
+	}
+	if status == http.StatusServiceUnavailable {
+		attrs = append(attrs, slog.String("error", err.Error()))
+		if !errors.Is(r.Context().Err(), context.Canceled) { // A caller who hung up is not a server error.
+			level = slog.LevelError
+		}
+	}
+	s.Log.LogAttrs(r.Context(), level, message, attrs...)
 }

@@ -2,18 +2,24 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
 	"net/http"
+	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 const maxBodyBytes = 64 << 10
@@ -31,9 +37,18 @@ func readBody(r *http.Request) ([]byte, error) {
 	return nil, problem.New(problem.TooLarge, "the body is over 64 KiB")
 }
 
-func decodeRequest(body []byte, into any) error {
+// decodeRequest fills a request from its query parameters if it has any, and
+// otherwise from the body.
+func decodeRequest(c *call, query []reflect.StructField, into any) error {
+	if len(query) == 0 {
+		return decodeBody(c.body, into)
+	}
+	return cmp.Or(decodeBody(c.body, &wire.Empty{}), decodeQuery(c.request.URL.Query(), query, into))
+}
+
+func decodeBody(body []byte, into any) error {
 	if len(bytes.TrimSpace(body)) == 0 {
-		return nil // As {}: the rules name the first field that is missing.
+		return nil // As {}: validation names the first field that is missing.
 	}
 	return Decode(body, into, json.RejectUnknownMembers(true))
 }
@@ -116,4 +131,69 @@ func describe(t reflect.Type) string {
 // clip bounds a caller's text before it goes into an answer or a log.
 func clip(text string, maxBytes int) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxBytes)], "")
+}
+
+// checkQuery reads a query string as strictly as a body is read. If it were
+// ignored, a misspelt filter would select every task, and ?force=true would
+// seem to force.
+func checkQuery(raw string, known []reflect.StructField) error {
+	if raw == "" {
+		return nil
+	}
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return problem.New(problem.InvalidRequest, "the query string is malformed")
+	}
+	for name, given := range values {
+		if !slices.ContainsFunc(known, func(f reflect.StructField) bool { return f.Tag.Get("query") == name }) {
+			return problem.New(problem.InvalidRequest, "%.64q is not a query parameter of this route", name)
+		}
+		if len(given) > 1 {
+			return problem.Invalid(name, "appears twice")
+		}
+	}
+	return nil
+}
+
+// decodeQuery takes an empty value as left out.
+func decodeQuery(values url.Values, query []reflect.StructField, into any) error {
+	for _, f := range query {
+		name := f.Tag.Get("query")
+		text, to := values.Get(name), reflect.ValueOf(into).Elem().FieldByIndex(f.Index)
+		if text == "" {
+			continue
+		}
+		switch to := to.Addr().Interface().(type) {
+		case **bool:
+			value, err := strconv.ParseBool(text)
+			if err != nil {
+				return problem.Invalid(name, "must be true or false")
+			}
+			*to = &value
+		case **int:
+			value, err := strconv.Atoi(text)
+			if err != nil {
+				return problem.Invalid(name, "must be a whole number")
+			}
+			*to = &value
+		default:
+			reflect.ValueOf(to).Elem().SetString(text)
+		}
+	}
+	return nil
+}
+
+var unescapeQuoted = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// parseIdempotencyKey takes a bare key, or a quoted one as in RFC 8941. Repeated
+// headers are joined as API Gateway joins them, so both deployments agree.
+func parseIdempotencyKey(values []string) (string, error) {
+	key := strings.Join(values, ",")
+	if len(key) >= 2 && key[0] == '"' && key[len(key)-1] == '"' {
+		key = unescapeQuoted.Replace(key[1 : len(key)-1])
+	}
+	if key == "" || utf8.RuneCountInString(key) > field.MaxIdempotencyKey {
+		return "", problem.Invalid("Idempotency-Key", "must be 1 to %d characters", field.MaxIdempotencyKey)
+	}
+	return key, nil
 }

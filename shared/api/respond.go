@@ -70,7 +70,7 @@ func refusalFor(err error, requestID string) *problem.Error {
 	if refusal, ok := errors.AsType[*problem.Error](err); ok {
 		return refusal
 	}
-	// These need an operator, so they promise nothing of a retry.
+	// These need an operator, so they come without Retry-After.
 	seeLog := func(what string) *problem.Error {
 		return problem.New(problem.Unavailable, "%s; the server's log has the cause under request ID %s", what, requestID)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/api"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
@@ -43,7 +44,8 @@ func newDB(t *testing.T) *txn.DB {
 // handler serves work at POST /work.
 func handler(db *txn.DB, log io.Writer, work func(context.Context) error) http.Handler {
 	server := api.Server{Keys: apikey.NewChecker(db), Log: slog.New(slog.NewJSONHandler(log, nil)), Metrics: metrics.Discard{}}
-	return server.Handler(api.Op(api.Route{Pattern: "POST /work"}, func(ctx context.Context, _ apikey.Caller, _ wire.Empty) (wire.Empty, error) {
+	r := route.Route[wire.Empty, wire.Empty]{Spec: route.Spec{Pattern: "POST /work", Status: http.StatusOK}}
+	return server.Handler(api.Bind(r, func(ctx context.Context, _ apikey.Caller, _ wire.Empty) (wire.Empty, error) {
 		return wire.Empty{}, work(ctx)
 	}))
 }

@@ -10,11 +10,14 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/shared/contract/route"
 )
 
 const (
@@ -24,33 +27,37 @@ const (
 	maxAnswerBytes = 32 << 20
 )
 
-// call is one intent, which may take several attempts.
+// call is one request, which may take several attempts.
 type call struct {
 	method, path string
-	body         any
 	// once forbids a retry after an attempt that may have taken effect.
 	once bool
 	// authorize sets an attempt's credentials, if they are not the API key.
 	authorize func(header http.Header, body []byte) error
 }
 
-func get[Out any](ctx context.Context, c *Client, path string) (Out, error) {
-	return do[Out](ctx, c, call{method: http.MethodGet, path: path})
+func do[In, Out any](ctx context.Context, c *Client, r route.Route[In, Out], in In) (Out, error) {
+	return doWith(ctx, c, route.Named[In, Out](r), "", in, call{})
 }
 
-func post[Out any](ctx context.Context, c *Client, path string, body any) (Out, error) {
-	return do[Out](ctx, c, call{method: http.MethodPost, path: path, body: body})
+func doNamed[In, Out any](ctx context.Context, c *Client, r route.Named[In, Out], name string, in In) (Out, error) {
+	return doWith(ctx, c, r, name, in, call{})
 }
 
-// command is a POST whose answer says nothing.
-func (c *Client) command(ctx context.Context, path string, body any) error {
-	_, err := post[struct{}](ctx, c, path, body)
-	return err
-}
+func errorOnly[Out any](_ Out, err error) error { return err }
 
-func (c *Client) remove(ctx context.Context, path string) error {
-	_, err := do[struct{}](ctx, c, call{method: http.MethodDelete, path: path})
-	return err
+// query returns "?" and the parameters of a request that are set, or "" if none is.
+func query(fields []reflect.StructField, request any) string {
+	values := url.Values{}
+	for _, f := range fields {
+		if value := reflect.ValueOf(request).FieldByIndex(f.Index); !value.IsZero() {
+			values.Set(f.Tag.Get("query"), fmt.Sprint(reflect.Indirect(value)))
+		}
+	}
+	if len(values) == 0 {
+		return ""
+	}
+	return "?" + values.Encode()
 }
 
 // segment keeps a name within its place in a path. A router drops an empty or
@@ -62,13 +69,16 @@ func segment(name string) string {
 	return url.PathEscape(name)
 }
 
-func do[Out any](ctx context.Context, c *Client, call call) (Out, error) {
+// doWith takes a call with only its options set.
+func doWith[In, Out any](ctx context.Context, c *Client, r route.Named[In, Out], name string, in In, call call) (Out, error) {
+	call.method = r.Method()
+	call.path = strings.Replace(r.Path(), "{"+r.Wildcard()+"}", segment(name), 1) + query(r.Query(), in)
 	var none, out Out
 	var body []byte
-	if call.body != nil {
+	if call.method == http.MethodPost || call.method == http.MethodPut {
 		var err error
-		if body, err = json.Marshal(call.body); err != nil {
-			// Only broken UTF-8 fails. Mending it would make two passwords one.
+		if body, err = json.Marshal(in); err != nil {
+			// Only broken UTF-8 fails. Replacing the bad bytes could make two passwords equal.
 			return none, &Error{Code: InvalidRequest, Detail: "the request holds text that is not UTF-8"}
 		}
 	}

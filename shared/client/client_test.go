@@ -26,7 +26,7 @@ const ssha = "{SSHA}LhKrkM9Fy+zlstjdD7Kv2s6QvhBzYWx0"
 
 func TestItLinksNoStoreDriverOrAWSPackage(t *testing.T) {
 	const own = "github.com/lockstep/lockstep/shared/"
-	allowed := []string{own + "client", own + "contract/problem", own + "contract/signing", own + "contract/wire", "github.com/standard-webhooks/standard-webhooks/libraries/go"}
+	allowed := []string{own + "client", own + "contract/problem", own + "contract/route", own + "contract/signing", own + "contract/wire", "github.com/standard-webhooks/standard-webhooks/libraries/go"}
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".")
 	linked := strings.Fields(string(must(list.Output())))
 	equal(t, "the list has the client", slices.Contains(linked, own+"client"), true)

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
@@ -31,8 +32,7 @@ func (c *Client) SendDelta(ctx context.Context, source, secret string, message M
 	if message.ID == "" || !fitsHeader(message.ID) {
 		return DeltaApplied{}, &Error{Code: InvalidRequest, Detail: "the message needs an ID, without control characters"}
 	}
-	return do[DeltaApplied](ctx, c, call{
-		method: http.MethodPost, path: "/v1/deltas/" + segment(source), body: message.Delta,
+	return doWith(ctx, c, route.SendDelta, source, message.Delta, call{
 		authorize: func(header http.Header, body []byte) error {
 			return signing.Sign(header, secret, message.ID, time.Now(), body)
 		},

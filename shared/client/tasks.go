@@ -3,9 +3,10 @@ package client
 import (
 	"context"
 	"iter"
-	"net/url"
-	"strconv"
 	"time"
+
+	"github.com/lockstep/lockstep/shared/contract/route"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // waitPause keeps WaitTask from spinning if a server does not hold the request.
@@ -13,7 +14,7 @@ const waitPause = 100 * time.Millisecond
 
 // Task returns a task, whatever its status.
 func (c *Client) Task(ctx context.Context, id string) (Task, error) {
-	return get[Task](ctx, c, "/v1/tasks/"+segment(id))
+	return doNamed(ctx, c, route.GetTask, id, wire.TaskQuery{})
 }
 
 // WaitTask returns a task once it is [Committed] or [Failed]. A failed task is not
@@ -21,7 +22,7 @@ func (c *Client) Task(ctx context.Context, id string) (Task, error) {
 // that outlasts the retries.
 func (c *Client) WaitTask(ctx context.Context, id string) (Task, error) {
 	for {
-		task, err := get[Task](ctx, c, "/v1/tasks/"+segment(id)+"?wait=20")
+		task, err := doNamed(ctx, c, route.GetTask, id, wire.TaskQuery{Wait: new(20)})
 		if err != nil || task.Status == Committed || task.Status == Failed {
 			return task, err
 		}
@@ -35,19 +36,7 @@ func (c *Client) WaitTask(ctx context.Context, id string) (Task, error) {
 
 // ListTasks returns one page of tasks, newest first. [Client.Tasks] reads them all.
 func (c *Client) ListTasks(ctx context.Context, filter TaskFilter) (TaskList, error) {
-	query := url.Values{}
-	for name, value := range map[string]string{"status": string(filter.Status), "target": filter.Target, "cursor": filter.Cursor} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	if filter.Open != nil {
-		query.Set("open", strconv.FormatBool(*filter.Open))
-	}
-	if filter.Limit != nil {
-		query.Set("limit", strconv.Itoa(*filter.Limit))
-	}
-	return get[TaskList](ctx, c, "/v1/tasks?"+query.Encode())
+	return do(ctx, c, route.ListTasks, filter)
 }
 
 // Tasks yields every task that matches, in pages of filter.Limit. An error ends it.
@@ -74,10 +63,10 @@ func (c *Client) Tasks(ctx context.Context, filter TaskFilter) iter.Seq2[Task, e
 // RetryTask reopens a failed task. It returns the task that carries on, which
 // after a force may be a new one.
 func (c *Client) RetryTask(ctx context.Context, id string, request RetryRequest) (Task, error) {
-	return post[Task](ctx, c, "/v1/tasks/"+segment(id)+"/retry", request)
+	return doNamed(ctx, c, route.RetryTask, id, request)
 }
 
 // CancelTask closes an open task.
 func (c *Client) CancelTask(ctx context.Context, id string) (Task, error) {
-	return post[Task](ctx, c, "/v1/tasks/"+segment(id)+"/cancel", struct{}{})
+	return doNamed(ctx, c, route.CancelTask, id, wire.Empty{})
 }

@@ -95,7 +95,7 @@ func whenReady(ready func(context.Context) (http.Handler, error)) Handler[events
 }
 
 // ServeRoutes is ServeHTTP for a function whose routes need only the table.
-func ServeRoutes(routes func(*Env) []api.Route) {
+func ServeRoutes(routes func(*Env) []api.Binding) {
 	ServeHTTP(func(_ context.Context, env *Env) (http.Handler, error) {
 		return env.Server().Handler(routes(env)...), nil
 	})

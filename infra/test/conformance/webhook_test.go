@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/access/source"
 	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/api/deltas"
+	"github.com/lockstep/lockstep/shared/api/passwords"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -32,7 +32,7 @@ func startPeer(t *testing.T) peer {
 	sources := source.Registry{DB: n.DB}
 	created, err := sources.Put(t.Context(), self, wire.SourceRequest{Users: []string{"*"}, AllowForce: true})
 	require.NoError(t, err)
-	handler := api.Server{Log: n.Delivery.Log, Metrics: n.Delivery.Metrics}.Handler(deltas.Routes(sources, n.Service)...)
+	handler := api.Server{Log: n.Delivery.Log, Metrics: n.Delivery.Metrics}.Handler(passwords.SyncRoutes(n.Service)...)
 	p := peer{node: n, plain: httptest.NewServer(handler), secure: httptest.NewUnstartedServer(handler), secret: created.Secret}
 	p.secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	p.secure.StartTLS()

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
-	"github.com/lockstep/lockstep/shared/api/admin"
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
@@ -29,10 +29,9 @@ func (r keyedRoute) String() string { return r.method + " " + r.path }
 
 func keyedRoutes() (routes []keyedRoute) {
 	fill := strings.NewReplacer("{name}", "nothing", "{taskId}", "nothing")
-	for _, route := range admin.Catalogue() {
-		if !slices.Contains([]string{"GET /healthz", "GET /openapi.json", "POST /v1/deltas/{source}"}, route.Pattern) {
-			method, path, _ := strings.Cut(route.Pattern, " ")
-			routes = append(routes, keyedRoute{method, fill.Replace(path)})
+	for _, r := range route.All() {
+		if !slices.Contains([]string{"GET /healthz", "GET /openapi.json", "POST /v1/deltas/{source}"}, r.Pattern) {
+			routes = append(routes, keyedRoute{r.Method(), fill.Replace(r.Path())})
 		}
 	}
 	return routes

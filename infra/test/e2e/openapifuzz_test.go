@@ -7,16 +7,15 @@ import (
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
-	"github.com/lockstep/lockstep/shared/api"
-	"github.com/lockstep/lockstep/shared/api/admin"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // dials reports whether a route makes the server connect somewhere, or stores an
 // address to connect to. Without these, a new node has nowhere to deliver to.
-func dials(route api.Route) bool {
-	_, takesURL := route.Request.FieldByName("URL")
-	return takesURL || strings.HasSuffix(route.Pattern, "/check") || strings.HasSuffix(route.Pattern, "/audit")
+func dials(r route.Spec) bool {
+	_, takesURL := r.Request.FieldByName("URL")
+	return takesURL || strings.HasSuffix(r.Pattern, "/check") || strings.HasSuffix(r.Pattern, "/audit")
 }
 
 func TestSchemathesisFindsThatTheServerKeepsToItsDocument(t *testing.T) {
@@ -31,9 +30,9 @@ func TestSchemathesisFindsThatTheServerKeepsToItsDocument(t *testing.T) {
 		"--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance," +
 			"response_schema_conformance,unsupported_method,allowed_request_is_accepted",
 	}
-	for _, route := range admin.Catalogue() {
-		if dials(route) {
-			args = append(args, "--exclude-name", route.Pattern)
+	for _, r := range route.All() {
+		if dials(r) {
+			args = append(args, "--exclude-name", r.Pattern)
 		}
 	}
 	testenv.DependOnSources(t, "infra/test/e2e/testdata")
@@ -48,9 +47,9 @@ func TestSchemathesisFindsThatTheServerKeepsToItsDocument(t *testing.T) {
 		t.Errorf("the run made targets: %+v", list)
 	}
 	log := node.Log()
-	for _, route := range admin.Catalogue() {
-		if calls := strings.Count(log, `"route":"`+route.Pattern+`"`); (calls == 0) != dials(route) {
-			t.Errorf("%s was called %d times", route.Pattern, calls)
+	for _, r := range route.All() {
+		if calls := strings.Count(log, `"route":"`+r.Pattern+`"`); (calls == 0) != dials(r) {
+			t.Errorf("%s was called %d times", r.Pattern, calls)
 		}
 	}
 }

@@ -99,8 +99,8 @@ func TestSAMBuildsEveryFunctionAndNoneGoesStale(t *testing.T) {
 	}
 
 	const edit = "an edit under shared"
-	source := fmt.Appendf(nil, "package tokenverify\n\nfunc init() { println(%q) }\n", edit)
-	require.NoError(t, os.WriteFile(filepath.Join(project, "shared/api/tokenverify/edit.go"), source, 0o600))
+	source := fmt.Appendf(nil, "package tokens\n\nfunc init() { println(%q) }\n", edit)
+	require.NoError(t, os.WriteFile(filepath.Join(project, "shared/api/tokens/edit.go"), source, 0o600))
 	sam(t, project, "build", "--cached", "TokenVerifyFunction")
 	if !bytes.Contains(built("TokenVerifyFunction"), []byte(edit)) {
 		t.Error("sam build kept the binary from before the edit")

@@ -17,7 +17,7 @@ import (
 	"github.com/pquerna/otp/totp"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lockstep/lockstep/shared/api/admin"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -61,15 +61,22 @@ func TestEveryRouteHasASampleForTheFunctionThatTheGatewayPicks(t *testing.T) {
 		if len(function.Routes) == 0 && !slices.ContainsFunc(sampleNames(t), func(name string) bool { return filepath.Dir(name) == function.Name }) {
 			t.Errorf("events/ has no sample for the trigger of %s", function.Name)
 		}
-		for _, route := range function.Routes {
-			gateway.Handle(strings.Replace(route, "$default", "/", 1), http.NotFoundHandler())
-			owners[route] = function.Name
+		for _, key := range function.Routes {
+			gateway.Handle(strings.Replace(key, "$default", "/", 1), http.NotFoundHandler())
+			owners[key] = function.Name
 		}
 	}
 	routes, unsampled := http.NewServeMux(), map[string]bool{}
-	for _, route := range admin.Catalogue() {
-		routes.Handle(route.Pattern, http.NotFoundHandler())
-		unsampled[route.Pattern] = true
+	for _, r := range route.All() {
+		routes.Handle(r.Pattern, http.NotFoundHandler())
+		unsampled[r.Pattern] = true
+		_, key := gateway.Handler(&http.Request{Method: r.Method(), URL: &url.URL{Path: r.Path()}})
+		if key == "/" {
+			key = "$default"
+		}
+		if owners[key] != string(r.Function) {
+			t.Errorf("the template sends %s to %s, and the route list to %s", r.Pattern, owners[key], r.Function)
+		}
 	}
 	for _, name := range sampleNames(t) {
 		event := decode[lambdaevents.APIGatewayV2HTTPRequest](t, readSample(t, name))

@@ -53,7 +53,8 @@ type Caller struct {
 	Idempotency *idempotency.Key
 }
 
-func (k Key) view() wire.APIKey {
+// View describes the key, without its secret.
+func (k Key) View() wire.APIKey {
 	return wire.APIKey{Name: k.Name, Scopes: k.Scopes, CreatedAt: k.CreatedAt}
 }
 
@@ -81,7 +82,7 @@ func (r Registry) Create(ctx context.Context, caller Caller, request wire.Create
 			return wire.APIKey{}, problem.New(problem.Exists, "a key named %s exists", request.Name)
 		}
 		secret := NewSecret()
-		answer := put(tx, request.Name, granted, secret).view()
+		answer := put(tx, request.Name, granted, secret).View()
 		answer.Key = secret
 		return answer, nil
 	})
@@ -100,7 +101,7 @@ func (r Registry) List(ctx context.Context) (wire.KeyList, error) {
 		keys, err := txn.All[Key](tx, namesPartition)
 		var list wire.KeyList
 		for _, key := range keys {
-			list.Keys = append(list.Keys, key.view())
+			list.Keys = append(list.Keys, key.View())
 		}
 		return list, err
 	})

@@ -1,9 +1,9 @@
-// Package openapi describes routes in an OpenAPI 3.1 document, from which
+// Package openapi describes the routes in an OpenAPI 3.1 document, from which
 // clients can be generated.
 package openapi
 
 import (
-	"cmp"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -13,11 +13,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/lockstep/lockstep/shared/api"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-// Describe returns the document for routes, as JSON.
-func Describe(routes []api.Route) ([]byte, error) {
+// Document returns the document, as JSON.
+func Document() ([]byte, error) {
 	schemas := huma.NewMapRegistry(schemaPrefix, huma.DefaultSchemaNamer)
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
@@ -28,8 +29,10 @@ func Describe(routes []api.Route) ([]byte, error) {
 			SecuritySchemes: map[string]*huma.SecurityScheme{"apiKey": {Type: "http", Scheme: "bearer"}},
 		},
 	}
-	for _, route := range routes {
-		document.AddOperation(operation(route, document.Components))
+	for _, r := range route.All() {
+		if r.Pattern != route.OpenAPI.Pattern {
+			document.AddOperation(operation(r, document.Components))
+		}
 	}
 	for name, schema := range schemas.Map() {
 		refine(schema, schemas.TypeFromRef(schemaPrefix+name))
@@ -39,26 +42,25 @@ func Describe(routes []api.Route) ([]byte, error) {
 
 const schemaPrefix = "#/components/schemas/"
 
-func operation(route api.Route, components *huma.Components) *huma.Operation {
+func operation(r route.Spec, components *huma.Components) *huma.Operation {
 	content := func(body reflect.Type) map[string]*huma.MediaType {
 		return map[string]*huma.MediaType{"application/json": {Schema: components.Schemas.Schema(body, true, "")}}
 	}
-	method, path, _ := strings.Cut(route.Pattern, " ")
+	method, path := r.Method(), r.Path()
 	op := &huma.Operation{
-		Method: method, Path: path, Summary: route.Summary,
+		Method: method, Path: path, Summary: r.Summary,
 		OperationID: strings.ToLower(method) + strings.NewReplacer("/v1", "", "/", "-", "{", "by-", "}", "").Replace(path),
 		Tags:        []string{strings.Split(strings.TrimPrefix(path, "/v1"), "/")[1]},
-		Parameters:  parameters(route, method, path),
-		Responses:   errorResponses(route, components),
+		Parameters:  parameters(r, components.Schemas),
+		Responses:   errorResponses(r, components),
 	}
-	status := cmp.Or(route.Status, http.StatusOK)
-	op.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: content(route.Answer)}
-	if route.Request != reflect.TypeFor[wire.Empty]() {
-		op.RequestBody = &huma.RequestBody{Required: true, Content: content(route.Request)}
+	op.Responses[strconv.Itoa(r.Status)] = &huma.Response{Description: http.StatusText(r.Status), Content: content(r.Answer)}
+	if method != http.MethodGet && r.Request != reflect.TypeFor[wire.Empty]() {
+		op.RequestBody = &huma.RequestBody{Required: true, Content: content(r.Request)}
 	}
-	if !route.Public {
+	if r.Auth == route.APIKey {
 		op.Security = []map[string][]string{{"apiKey": {}}}
-		op.Description = "Needs the scope " + route.ScopeNames() + "."
+		op.Description = "Needs the scope " + r.ScopeNames() + "."
 	}
 	return op
 }
@@ -66,29 +68,29 @@ func operation(route api.Route, components *huma.Components) *huma.Operation {
 // pathForms gives the form of each wildcard that a path may have.
 var pathForms = map[string]string{"name": "name", "source": "name", "taskId": "taskId"}
 
-func parameters(route api.Route, method, path string) []*huma.Param {
-	params := slices.Clone(route.Params)
-	for segment := range strings.SplitSeq(path, "/") {
-		if name := strings.Trim(segment, "{}"); name != segment {
-			params = append(params, api.Param{Name: name, In: "path", Type: "string", Form: pathForms[name], Required: true})
-		}
+func parameters(r route.Spec, schemas huma.Registry) (params []*huma.Param) {
+	add := func(in, name string, required bool, schema *huma.Schema, form, doc string) {
+		applyForm(schema, form)
+		params = append(params, &huma.Param{Name: name, In: in, Description: doc, Required: required, Schema: schema})
 	}
-	if method == http.MethodPost && !route.Public {
-		params = append(params, api.Param{
-			Name: "Idempotency-Key", In: "header", Type: "string", Form: "idempotencyKey",
-			Doc: "Random for each intent. A repeat gets the first answer.",
-		})
+	text := func() *huma.Schema { return &huma.Schema{Type: huma.TypeString} }
+	for _, f := range r.Query() {
+		tagged := huma.SchemaFromField(schemas, f, "")
+		schema := &huma.Schema{Type: tagged.Type, Enum: tagged.Enum, Minimum: tagged.Minimum, Maximum: tagged.Maximum}
+		add("query", f.Tag.Get("query"), false, schema, f.Tag.Get("form"), tagged.Description)
 	}
-	described := make([]*huma.Param, len(params))
-	for i, p := range params {
-		schema := &huma.Schema{Type: p.Type, Enum: enum(p.Enum...)}
-		if p.Max > 0 {
-			schema.Minimum, schema.Maximum = new(float64(p.Min)), new(float64(p.Max))
-		}
-		applyForm(schema, p.Form)
-		described[i] = &huma.Param{Name: p.Name, In: p.In, Description: p.Doc, Required: p.Required, Schema: schema}
+	if r.Auth == route.Signature {
+		add("header", "webhook-id", true, text(), "deltaId", "The message's ID, the same in every retry.")
+		add("header", "webhook-timestamp", true, &huma.Schema{Type: huma.TypeInteger}, "", "When it was sent, in Unix seconds.")
+		add("header", "webhook-signature", true, text(), "", "A Standard Webhooks signature by the source's secret.")
 	}
-	return described
+	if name := r.Wildcard(); name != "" {
+		add("path", name, true, text(), pathForms[name], "")
+	}
+	if r.Method() == http.MethodPost && r.Auth == route.APIKey {
+		add("header", "Idempotency-Key", false, text(), "idempotencyKey", "Random for each intent. A repeat gets the first answer.")
+	}
+	return params
 }
 
 func enum[T any](values ...T) (list []any) {
@@ -96,4 +98,64 @@ func enum[T any](values ...T) (list []any) {
 		list = append(list, value)
 	}
 	return list
+}
+
+// errorResponses returns references to a route's error responses, by status, and
+// adds what they refer to. There is no "default" response: a generated client
+// should treat a status that is not listed as unexpected.
+func errorResponses(r route.Spec, components *huma.Components) map[string]*huma.Response {
+	responses := map[string]*huma.Response{}
+	for status, codes := range codesByStatus() {
+		if !mayAnswer(r, status) {
+			continue
+		}
+		name, response := strings.ReplaceAll(http.StatusText(status), " ", ""), errorResponse(status, codes, components.Schemas)
+		if r.Verifies {
+			// openapi-python-client returns the body of any response whose first media
+			// type has a schema, so `if verify.sync(...)` would let a wrong password in.
+			// With this range first it returns None. For other tools the more specific
+			// media type applies.
+			name, response.Content["application/*+json"] = "Verify"+name, &huma.MediaType{}
+		}
+		components.Responses[name] = response
+		responses[strconv.Itoa(status)] = &huma.Response{Ref: "#/components/responses/" + name}
+	}
+	return responses
+}
+
+// mayAnswer errs on the side of listing a status.
+func mayAnswer(r route.Spec, status int) bool {
+	reads := r.Method() == http.MethodGet
+	switch status {
+	case http.StatusMethodNotAllowed:
+		return false
+	case http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity, http.StatusTooManyRequests:
+		return !reads
+	case http.StatusServiceUnavailable:
+		return true
+	}
+	return !reads || r.Auth != route.Public
+}
+
+func errorResponse(status int, codes []string, schemas huma.Registry) *huma.Response {
+	response := &huma.Response{
+		Description: "The code is one of: " + strings.Join(codes, ", ") + ".",
+		Content: map[string]*huma.MediaType{
+			"application/problem+json": {Schema: schemas.Schema(reflect.TypeFor[api.Problem](), true, "")},
+		},
+	}
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		response.Headers = map[string]*huma.Header{
+			"Retry-After": {Description: "Seconds to wait. It is absent if waiting does not help.", Schema: &huma.Schema{Type: huma.TypeInteger}},
+		}
+	}
+	return response
+}
+
+func codesByStatus() map[int][]string {
+	statuses, codes := api.Statuses(), map[int][]string{}
+	for _, code := range slices.Sorted(maps.Keys(statuses)) {
+		codes[statuses[code]] = append(codes[statuses[code]], string(code))
+	}
+	return codes
 }

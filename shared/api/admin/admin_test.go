@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"log/slog"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -13,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/shared/api"
+	"github.com/lockstep/lockstep/shared/contract/route"
+	"github.com/lockstep/lockstep/shared/platform/metrics"
 )
 
 // readDocument decodes the served document into a struct, and returns its text.
@@ -41,11 +45,10 @@ func TestOpenAPIDescribesEveryRoute(t *testing.T) {
 	text := readDocument(t, &document)
 
 	ids := map[string]bool{"": true}
-	for _, route := range slices.DeleteFunc(Catalogue(), func(r api.Route) bool { return r.Pattern == openAPIPattern }) {
-		method, path, _ := strings.Cut(route.Pattern, " ")
-		op := document.Paths[path][strings.ToLower(method)]
-		if ids[op.OperationID] || route.Public != (op.Security == nil) {
-			t.Errorf("%s is described as %+v", route.Pattern, op)
+	for _, r := range slices.DeleteFunc(route.All(), func(r route.Spec) bool { return r.Pattern == route.OpenAPI.Pattern }) {
+		op := document.Paths[r.Path()][strings.ToLower(r.Method())]
+		if ids[op.OperationID] || (r.Auth == route.APIKey) != (op.Security != nil) {
+			t.Errorf("%s is described as %+v", r.Pattern, op)
 		}
 		ids[op.OperationID] = true
 	}
@@ -144,5 +147,24 @@ func TestOpenAPIListsTheCodesOfTheManual(t *testing.T) {
 	slices.Sort(want)
 	if got := document.Components.Schemas["Problem"].Properties["code"].Enum; len(got) == 0 || !slices.Equal(got, want) {
 		t.Errorf("the document has the codes %v, and the manual %v", got, want)
+	}
+}
+
+// call sends a request to the admin function alone, as API Gateway's default route does.
+func call(s Services, method, path string) *httptest.ResponseRecorder {
+	answer := httptest.NewRecorder()
+	server := api.Server{Log: slog.New(slog.DiscardHandler), Metrics: metrics.Discard{}}
+	server.Handler(Routes(s)...).ServeHTTP(answer, httptest.NewRequest(method, path, nil))
+	return answer
+}
+
+func TestTheAdminFunctionKnowsTheMethodsOfTheOthers(t *testing.T) {
+	for _, path := range []string{"/v1/tokens/verify", "/v1/authenticators/list", "/v1/passwords/reset", "/v1/deltas/hq"} {
+		if got := call(Services{}, http.MethodGet, path); got.Code != http.StatusMethodNotAllowed || got.Header().Get("Allow") != "POST" {
+			t.Errorf("GET %s: %d %v", path, got.Code, got.Header())
+		}
+		if got := call(Services{}, http.MethodPost, path); got.Code != http.StatusNotFound {
+			t.Errorf("POST %s is not this function's, and got %d", path, got.Code)
+		}
 	}
 }

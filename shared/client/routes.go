@@ -1,0 +1,178 @@
+package client
+
+import (
+	"context"
+
+	"github.com/lockstep/lockstep/shared/contract/route"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// RefreshToken issues a token's first value, or its next.
+func (c *Client) RefreshToken(ctx context.Context, request RefreshRequest) (Token, error) {
+	return do(ctx, c, route.RefreshToken, request)
+}
+
+// VerifyToken checks a value, and spends it if it is a one-time code.
+func (c *Client) VerifyToken(ctx context.Context, request VerifyTokenRequest) (TokenVerified, error) {
+	answer, err := do(ctx, c, route.VerifyToken, request)
+	return answer, verified(answer.Valid, err)
+}
+
+// RevokeToken ends the live values of one purpose, or of all.
+func (c *Client) RevokeToken(ctx context.Context, request RevokeRequest) error {
+	return errorOnly(do(ctx, c, route.RevokeToken, request))
+}
+
+// EnrollAuthenticator makes an authenticator, which is inactive until confirmed.
+func (c *Client) EnrollAuthenticator(ctx context.Context, request EnrollRequest) (Enrollment, error) {
+	return do(ctx, c, route.EnrollAuthenticator, request)
+}
+
+// ConfirmAuthenticator activates an enrolment with its first code.
+func (c *Client) ConfirmAuthenticator(ctx context.Context, request ConfirmRequest) error {
+	return errorOnly(do(ctx, c, route.ConfirmAuthenticator, request))
+}
+
+// ImportAuthenticator adds an authenticator that already exists elsewhere.
+func (c *Client) ImportAuthenticator(ctx context.Context, request ImportAuthenticatorRequest) (AuthenticatorImported, error) {
+	return do(ctx, c, route.ImportAuthenticator, request)
+}
+
+// VerifyAuthenticator checks and spends an authenticator's code or a recovery code.
+func (c *Client) VerifyAuthenticator(ctx context.Context, request VerifyAuthenticatorRequest) (AuthenticatorVerified, error) {
+	answer, err := do(ctx, c, route.VerifyAuthenticator, request)
+	return answer, verified(answer.Valid, err)
+}
+
+// ResyncAuthenticator finds an authenticator's clock or counter after it has drifted.
+func (c *Client) ResyncAuthenticator(ctx context.Context, request ResyncRequest) error {
+	return errorOnly(do(ctx, c, route.ResyncAuthenticator, request))
+}
+
+// NewRecoveryCodes replaces the subject's recovery codes.
+func (c *Client) NewRecoveryCodes(ctx context.Context, subject string) (RecoveryCodes, error) {
+	return do(ctx, c, route.NewRecoveryCodes, SubjectRequest{Subject: subject})
+}
+
+// ListAuthenticators describes the subject's authenticators.
+func (c *Client) ListAuthenticators(ctx context.Context, subject string) (AuthenticatorList, error) {
+	return do(ctx, c, route.ListAuthenticators, SubjectRequest{Subject: subject})
+}
+
+// RemoveAuthenticator removes one; the last takes the recovery codes with it.
+func (c *Client) RemoveAuthenticator(ctx context.Context, request RemoveAuthenticatorRequest) error {
+	return errorOnly(do(ctx, c, route.RemoveAuthenticator, request))
+}
+
+// ResetPassword sets a password without the old one, creating the user if need be.
+func (c *Client) ResetPassword(ctx context.Context, request ResetRequest) (Changed, error) {
+	return do(ctx, c, route.ResetPassword, request)
+}
+
+// ChangePassword sets a password for someone who knows the old one.
+func (c *Client) ChangePassword(ctx context.Context, request ChangeRequest) (Changed, error) {
+	return do(ctx, c, route.ChangePassword, request)
+}
+
+// DisablePassword sets a password that nobody learns.
+func (c *Client) DisablePassword(ctx context.Context, request DisableRequest) (Changed, error) {
+	return do(ctx, c, route.DisablePassword, request)
+}
+
+// VerifyPassword checks a login. An unknown user is a [Mismatch] too.
+func (c *Client) VerifyPassword(ctx context.Context, request VerifyPasswordRequest) (PasswordVerified, error) {
+	answer, err := do(ctx, c, route.VerifyPassword, request)
+	return answer, verified(answer.Valid, err)
+}
+
+// PasswordStatus returns a user's version, targets, latest task and history.
+func (c *Client) PasswordStatus(ctx context.Context, userID string) (PasswordStatus, error) {
+	return do(ctx, c, route.PasswordStatus, UserRequest{UserID: userID})
+}
+
+// AuditPassword compares what each of a user's targets holds with the current password.
+func (c *Client) AuditPassword(ctx context.Context, userID string) (Audit, error) {
+	return do(ctx, c, route.AuditPassword, UserRequest{UserID: userID})
+}
+
+// ImportPassword creates a user from a hash made elsewhere.
+func (c *Client) ImportPassword(ctx context.Context, request ImportPasswordRequest) (PasswordImported, error) {
+	return do(ctx, c, route.ImportPassword, request)
+}
+
+// DeletePassword erases a user's hashes on this node, and on no target.
+func (c *Client) DeletePassword(ctx context.Context, userID string) error {
+	return errorOnly(do(ctx, c, route.DeletePassword, UserRequest{UserID: userID}))
+}
+
+// PutTarget creates a target, or replaces all of its settings.
+func (c *Client) PutTarget(ctx context.Context, name string, request TargetRequest) (Target, error) {
+	return doNamed(ctx, c, route.PutTarget, name, request)
+}
+
+// Target describes a target, without its secret.
+func (c *Client) Target(ctx context.Context, name string) (Target, error) {
+	return doNamed(ctx, c, route.GetTarget, name, wire.Empty{})
+}
+
+// ListTargets describes every target.
+func (c *Client) ListTargets(ctx context.Context) (TargetList, error) {
+	return do(ctx, c, route.ListTargets, wire.Empty{})
+}
+
+// CheckTarget tests a target without changing any user. A failed check is not an
+// error: look at its OK.
+func (c *Client) CheckTarget(ctx context.Context, name string) (TargetCheck, error) {
+	return doNamed(ctx, c, route.CheckTarget, name, wire.Empty{})
+}
+
+// DeleteTarget removes a target, also from its users' lists.
+func (c *Client) DeleteTarget(ctx context.Context, name string) error {
+	return errorOnly(doNamed(ctx, c, route.DeleteTarget, name, wire.Empty{}))
+}
+
+// PutSource creates or replaces a sender of deltas. Without a Secret, a lost answer
+// is not retried, because a second would lack a secret that the first generated.
+func (c *Client) PutSource(ctx context.Context, name string, request SourceRequest) (Source, error) {
+	return doWith(ctx, c, route.PutSource, name, request, call{once: request.Secret == nil})
+}
+
+// ListSources describes every source.
+func (c *Client) ListSources(ctx context.Context) (SourceList, error) {
+	return do(ctx, c, route.ListSources, wire.Empty{})
+}
+
+// DeleteSource removes a source.
+func (c *Client) DeleteSource(ctx context.Context, name string) error {
+	return errorOnly(doNamed(ctx, c, route.DeleteSource, name, wire.Empty{}))
+}
+
+// CreateKey makes an API key. No later call shows its secret.
+func (c *Client) CreateKey(ctx context.Context, request CreateKeyRequest) (APIKey, error) {
+	return do(ctx, c, route.CreateKey, request)
+}
+
+// ListKeys describes every API key.
+func (c *Client) ListKeys(ctx context.Context) (KeyList, error) {
+	return do(ctx, c, route.ListKeys, wire.Empty{})
+}
+
+// WhoAmI describes the client's own API key. Any key may ask.
+func (c *Client) WhoAmI(ctx context.Context) (APIKey, error) {
+	return do(ctx, c, route.WhoAmI, wire.Empty{})
+}
+
+// DeleteKey removes an API key, which stops working within 30 seconds.
+func (c *Client) DeleteKey(ctx context.Context, name string) error {
+	return errorOnly(doNamed(ctx, c, route.DeleteKey, name, wire.Empty{}))
+}
+
+// Unlock lifts a lock and clears its count of wrong guesses.
+func (c *Client) Unlock(ctx context.Context, request UnlockRequest) error {
+	return errorOnly(do(ctx, c, route.Unlock, request))
+}
+
+// Health returns nil if the deployment serves.
+func (c *Client) Health(ctx context.Context) error {
+	return errorOnly(do(ctx, c, route.Health, wire.Empty{}))
+}

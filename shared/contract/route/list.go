@@ -1,0 +1,214 @@
+package route
+
+import (
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/lockstep/lockstep/shared/contract/wire"
+)
+
+// The functions that serve routes, each with the package that binds its handlers.
+const (
+	TokenRefreshFunction  Function = "token-refresh" // shared/api/tokens
+	TokenVerifyFunction   Function = "token-verify"  // shared/api/tokens
+	AuthenticatorFunction Function = "authenticator" // shared/api/authenticators
+	PasswordFunction      Function = "password"      // shared/api/passwords
+	PasswordSyncFunction  Function = "password-sync" // shared/api/passwords
+	AdminFunction         Function = "admin"         // shared/api/admin
+)
+
+var (
+	tokens           = []wire.Scope{wire.ScopeTokens}
+	authenticators   = []wire.Scope{wire.ScopeAuthenticators}
+	passwords        = []wire.Scope{wire.ScopePasswords}
+	reset            = []wire.Scope{wire.ScopeReset}
+	passwordsOrReset = []wire.Scope{wire.ScopePasswords, wire.ScopeReset}
+	anyScope         = []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset}
+)
+
+// Tokens.
+var (
+	RefreshToken = add[wire.RefreshRequest, wire.Token](Spec{
+		Pattern: "POST /v1/tokens/refresh", Function: TokenRefreshFunction, Scopes: tokens,
+		Summary: "Issue a token's first value, or its next",
+	})
+	RevokeToken = add[wire.RevokeRequest, wire.Empty](Spec{
+		Pattern: "POST /v1/tokens/revoke", Function: TokenRefreshFunction, Scopes: tokens,
+		Summary: "End the values of one purpose, or of all",
+	})
+	VerifyToken = add[wire.VerifyTokenRequest, wire.TokenVerified](Spec{
+		Pattern: "POST /v1/tokens/verify", Function: TokenVerifyFunction, Scopes: tokens, Verifies: true,
+		Summary: "Check a value: spend a code, or accept and optionally rotate a rotating token",
+	})
+)
+
+// Authenticators.
+var (
+	EnrollAuthenticator = add[wire.EnrollRequest, wire.Enrollment](Spec{
+		Pattern: "POST /v1/authenticators/enroll", Function: AuthenticatorFunction, Scopes: authenticators, Status: http.StatusCreated,
+		Summary: "Make an authenticator, inactive until it is confirmed",
+	})
+	ConfirmAuthenticator = add[wire.ConfirmRequest, wire.Empty](Spec{
+		Pattern: "POST /v1/authenticators/confirm", Function: AuthenticatorFunction, Scopes: authenticators, Verifies: true,
+		Summary: "Activate an enrolment with its first code",
+	})
+	ImportAuthenticator = add[wire.ImportAuthenticatorRequest, wire.AuthenticatorImported](Spec{
+		Pattern: "POST /v1/authenticators/import", Function: AuthenticatorFunction, Scopes: authenticators, Status: http.StatusCreated,
+		Summary: "Add an authenticator from another product",
+	})
+	VerifyAuthenticator = add[wire.VerifyAuthenticatorRequest, wire.AuthenticatorVerified](Spec{
+		Pattern: "POST /v1/authenticators/verify", Function: AuthenticatorFunction, Scopes: authenticators, Verifies: true,
+		Summary: "Check and spend an authenticator's code or a recovery code",
+	})
+	ResyncAuthenticator = add[wire.ResyncRequest, wire.Empty](Spec{
+		Pattern: "POST /v1/authenticators/resync", Function: AuthenticatorFunction, Scopes: authenticators, Verifies: true,
+		Summary: "Find an authenticator's clock or counter from two codes in a row",
+	})
+	NewRecoveryCodes = add[wire.SubjectRequest, wire.RecoveryCodes](Spec{
+		Pattern: "POST /v1/authenticators/recovery-codes", Function: AuthenticatorFunction, Scopes: authenticators, Status: http.StatusCreated,
+		Summary: "Replace a subject's recovery codes",
+	})
+	ListAuthenticators = add[wire.SubjectRequest, wire.AuthenticatorList](Spec{
+		Pattern: "POST /v1/authenticators/list", Function: AuthenticatorFunction, Scopes: authenticators,
+		Summary: "List a subject's authenticators",
+	})
+	RemoveAuthenticator = add[wire.RemoveAuthenticatorRequest, wire.Empty](Spec{
+		Pattern: "POST /v1/authenticators/remove", Function: AuthenticatorFunction, Scopes: authenticators,
+		Summary: "Remove an authenticator, and with the last one the recovery codes",
+	})
+)
+
+// Passwords.
+var (
+	ResetPassword = add[wire.ResetRequest, wire.Changed](Spec{
+		Pattern: "POST /v1/passwords/reset", Function: PasswordFunction, Scopes: reset, Status: http.StatusAccepted,
+		Summary: "Set a password without the old one",
+	})
+	ChangePassword = add[wire.ChangeRequest, wire.Changed](Spec{
+		Pattern: "POST /v1/passwords/change", Function: PasswordFunction, Scopes: passwords, Status: http.StatusAccepted, Verifies: true,
+		Summary: "Change a password, given the old one",
+	})
+	DisablePassword = add[wire.DisableRequest, wire.Changed](Spec{
+		Pattern: "POST /v1/passwords/disable", Function: PasswordFunction, Scopes: reset, Status: http.StatusAccepted,
+		Summary: "Set a password that nobody knows",
+	})
+	VerifyPassword = add[wire.VerifyPasswordRequest, wire.PasswordVerified](Spec{
+		Pattern: "POST /v1/passwords/verify", Function: PasswordFunction, Scopes: passwords, Verifies: true,
+		Summary: "Check a password",
+	})
+	PasswordStatus = add[wire.UserRequest, wire.PasswordStatus](Spec{
+		Pattern: "POST /v1/passwords/status", Function: PasswordFunction, Scopes: passwordsOrReset,
+		Summary: "Show a user's version, targets, task and history",
+	})
+	ImportPassword = add[wire.ImportPasswordRequest, wire.PasswordImported](Spec{
+		Pattern: "POST /v1/passwords/import", Function: PasswordFunction, Status: http.StatusCreated,
+		Summary: "Create a user from a hash made elsewhere",
+	})
+	DeletePassword = add[wire.UserRequest, wire.Empty](Spec{
+		Pattern: "POST /v1/passwords/delete", Function: PasswordFunction,
+		Summary: "Erase a user's hashes on this node",
+	})
+	// The admin function serves it, so that the one which sees plaintext links no target driver.
+	AuditPassword = add[wire.UserRequest, wire.Audit](Spec{
+		Pattern: "POST /v1/passwords/audit", Function: AdminFunction,
+		Summary: "Compare a user's targets with the current password",
+	})
+	SendDelta = addNamed[wire.Delta, wire.DeltaApplied](Spec{
+		Pattern: "POST /v1/deltas/{source}", Function: PasswordSyncFunction, Auth: Signature,
+		Summary: "Take a password change from a terminal or a peer",
+	})
+)
+
+// Tasks.
+var (
+	ListTasks = add[wire.TaskFilter, wire.TaskList](Spec{
+		Pattern: "GET /v1/tasks", Function: AdminFunction,
+		Summary: "List tasks, newest first",
+	})
+	GetTask = addNamed[wire.TaskQuery, wire.Task](Spec{
+		Pattern: "GET /v1/tasks/{taskId}", Function: AdminFunction, Scopes: passwordsOrReset,
+		Summary: "Show a task",
+	})
+	RetryTask = addNamed[wire.RetryRequest, wire.Task](Spec{
+		Pattern: "POST /v1/tasks/{taskId}/retry", Function: AdminFunction,
+		Summary: "Reopen a failed task",
+	})
+	CancelTask = addNamed[wire.Empty, wire.Task](Spec{
+		Pattern: "POST /v1/tasks/{taskId}/cancel", Function: AdminFunction,
+		Summary: "Close an open task",
+	})
+)
+
+// Targets.
+var (
+	ListTargets = add[wire.Empty, wire.TargetList](Spec{
+		Pattern: "GET /v1/targets", Function: AdminFunction,
+		Summary: "List the targets",
+	})
+	PutTarget = addNamed[wire.TargetRequest, wire.Target](Spec{
+		Pattern: "PUT /v1/targets/{name}", Function: AdminFunction,
+		Summary: "Create or replace a target",
+	})
+	GetTarget = addNamed[wire.Empty, wire.Target](Spec{
+		Pattern: "GET /v1/targets/{name}", Function: AdminFunction,
+		Summary: "Show a target",
+	})
+	DeleteTarget = addNamed[wire.Empty, wire.Empty](Spec{
+		Pattern: "DELETE /v1/targets/{name}", Function: AdminFunction,
+		Summary: "Delete a target",
+	})
+	CheckTarget = addNamed[wire.Empty, wire.TargetCheck](Spec{
+		Pattern: "POST /v1/targets/{name}/check", Function: AdminFunction,
+		Summary: "Test a target's connection, TLS, rights and format",
+	})
+)
+
+// Sources, API keys and locks.
+var (
+	ListSources = add[wire.Empty, wire.SourceList](Spec{
+		Pattern: "GET /v1/sources", Function: AdminFunction,
+		Summary: "List the senders of deltas",
+	})
+	PutSource = addNamed[wire.SourceRequest, wire.Source](Spec{
+		Pattern: "PUT /v1/sources/{name}", Function: AdminFunction,
+		Summary: "Create or replace a sender of deltas",
+	})
+	DeleteSource = addNamed[wire.Empty, wire.Empty](Spec{
+		Pattern: "DELETE /v1/sources/{name}", Function: AdminFunction,
+		Summary: "Delete a sender of deltas",
+	})
+	// Without it a key could learn its scopes only by being denied, and each denial is an audit line.
+	WhoAmI = add[wire.Empty, wire.APIKey](Spec{
+		Pattern: "GET /v1/whoami", Function: AdminFunction, Scopes: anyScope,
+		Summary: "Describe the API key that is calling",
+	})
+	ListKeys = add[wire.Empty, wire.KeyList](Spec{
+		Pattern: "GET /v1/keys", Function: AdminFunction,
+		Summary: "List the API keys",
+	})
+	CreateKey = add[wire.CreateKeyRequest, wire.APIKey](Spec{
+		Pattern: "POST /v1/keys", Function: AdminFunction, Status: http.StatusCreated,
+		Summary: "Make an API key",
+	})
+	DeleteKey = addNamed[wire.Empty, wire.Empty](Spec{
+		Pattern: "DELETE /v1/keys/{name}", Function: AdminFunction,
+		Summary: "Delete an API key",
+	})
+	Unlock = add[wire.UnlockRequest, wire.Empty](Spec{
+		Pattern: "POST /v1/unlock", Function: AdminFunction, Scopes: reset,
+		Summary: "Lift a lock and clear its count",
+	})
+)
+
+// The deployment itself.
+var (
+	Health = add[wire.Empty, wire.Health](Spec{
+		Pattern: "GET /healthz", Function: AdminFunction, Auth: Public,
+		Summary: "Say that this node serves",
+	})
+	OpenAPI = add[wire.Empty, jsontext.Value](Spec{
+		Pattern: "GET /openapi.json", Function: AdminFunction, Auth: Public,
+		Summary: "Describe the API",
+	})
+)
