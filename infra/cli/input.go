@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
 var errEmpty = errors.New("nothing was given")
@@ -116,4 +120,75 @@ func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	}
+}
+
+// maxTextBytes is the API's limit on a whole request.
+const maxTextBytes = 64 << 10
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText reads a small text file, and converts its line ends to LF.
+func readText(file io.Reader) (string, error) {
+	raw, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), maxTextBytes+1))
+	text := string(raw)
+	switch {
+	case err != nil:
+		return "", usage("%w", err)
+	case len(text) > maxTextBytes:
+		return "", usage("the input is over 64 KiB")
+	case !utf8.ValidString(text), strings.Contains(text, "\x00"): // UTF-16 without its mark passes for UTF-8.
+		return "", usage("the input is not UTF-8 text")
+	}
+	return lineEnds.Replace(text), nil
+}
+
+func fromFile[T any](path string, read func(io.Reader) (T, error)) (T, error) {
+	var none T
+	file, err := os.Open(path)
+	if err != nil {
+		return none, usage("%w", err)
+	}
+	defer file.Close()
+	content, err := read(file)
+	if err != nil {
+		return none, fmt.Errorf("%s: %w", path, err)
+	}
+	return content, nil
+}
+
+// Confirmation is the flag of a command that asks before it acts.
+type Confirmation struct {
+	Yes bool `help:"Go ahead without asking."`
+}
+
+// asks reports whether there is a person to ask, who has not answered already.
+func (c Confirmation) asks() bool { return !c.Yes && atTerminal() }
+
+// confirm returns an error if a person was asked, and did not say yes.
+func (c Confirmation) confirm(ctx context.Context, out output, question string) error {
+	if !c.asks() {
+		return nil
+	}
+	yes, err := out.ask(ctx, question)
+	if err == nil && !yes {
+		return refusal("not confirmed, so nothing was changed")
+	}
+	return err
+}
+
+func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
+
+// ask takes anything but y or yes for a no.
+func (o output) ask(ctx context.Context, question string) (bool, error) {
+	fmt.Fprintf(o.stderr, "%s [y/N]: ", Printable(question))
+	line, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	if err != nil {
+		fmt.Fprintln(o.stderr)
+		if errors.Is(err, io.EOF) {
+			return false, nil
+		}
+		return false, err
+	}
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes", nil
 }

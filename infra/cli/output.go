@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
 
 	"github.com/lockstep/lockstep/shared/client"
 )
@@ -150,4 +152,40 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// setting is one line of a target's or a source's description.
+type setting struct {
+	name  string
+	value any
+}
+
+// noteSaved says whether a put made something or replaced it, and what it
+// changed. before is nil for something new, and otherwise in the order of after.
+func (o output) noteSaved(kind, name string, before, after []setting) {
+	if before == nil {
+		o.note("Created %s %s.", kind, name)
+		return
+	}
+	var changes [][]any
+	for i, now := range after {
+		if was := before[i].value; cellText(was) != cellText(now.value) {
+			changes = append(changes, []any{"  " + now.name + ":", was, "->", now.value})
+		}
+	}
+	if len(changes) == 0 {
+		o.note("Replaced %s %s, with the same settings.", kind, name)
+		return
+	}
+	o.note("Replaced %s %s, changing:", kind, name)
+	o.aside(func(p *page) {
+		for _, change := range changes {
+			p.row(change...)
+		}
+	})
 }

@@ -175,13 +175,6 @@ func (t *table) cellsAt(positions []int, cells []string) (found []attribute) {
 	return found
 }
 
-func checkCell(name, text string) error {
-	if strings.Contains(text, "\n") {
-		return fmt.Errorf("%s runs over %d lines; look for a stray quotation mark", name, strings.Count(text, "\n")+1)
-	}
-	return cmp.Or(checkEncoding(name, text), checkErrorValue(name, text))
-}
-
 // fromTable makes a File of a table, or says that there was none.
 func fromTable[Request any](t *table, s schema, checker statusChecker, request func(record) (Request, error)) (*File[Request], error) {
 	if t == nil {

@@ -5,12 +5,12 @@ package bulkimport
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/lockstep/lockstep/shared/contract/field"
 )
 
 // searchLines is how far into a file its header, or a sign of its format, may be.
@@ -97,21 +97,6 @@ func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
 }
 
-// checkID is field.ID, but also knows the marks of a wrong encoding and of a failed formula.
-func checkID(name string, id *string) error {
-	if err := cmp.Or(checkEncoding(name, *id), checkErrorValue(name, *id)); err != nil {
-		return err
-	}
-	return field.ID(name, id)
-}
-
-func checkEncoding(name, text string) error {
-	if strings.ContainsRune(text, utf8.RuneError) {
-		return errors.New(name + " has a character that is not UTF-8; export the file again as UTF-8")
-	}
-	return nil
-}
-
 // convert applies a step to each row that is good so far.
 func convert[In, Out any](rows iter.Seq[Row[In]], step func(In) (Out, error)) iter.Seq[Row[Out]] {
 	return func(yield func(Row[Out]) bool) {
@@ -147,4 +132,46 @@ func plainRows(l *lines) iter.Seq[Row[string]] {
 			}
 		}
 	}
+}
+
+// caveat is something to know about a row that is good.
+type caveat string
+
+const (
+	caveatEndsLater caveat = "An expiry date that is still to come is not imported, and Lockstep will not enforce it"
+	caveatLockedOut caveat = "A lock from failed logins is not imported"
+	caveatAlteredID caveat = "An ID such as NULL, '007 or 1-Mar may have been altered by the export, and is taken as it is written"
+)
+
+type caveatCount struct{ rows, firstLine int }
+
+// countCaveats makes a file's Rows count what Caveats reports.
+func countCaveats[Request any](f *File[Request]) *File[Request] {
+	f.caveats = map[caveat]caveatCount{}
+	rows := f.Rows
+	f.Rows = func(yield func(Row[Request]) bool) {
+		for row := range rows {
+			for _, c := range slices.Compact(slices.Sorted(slices.Values(row.caveats))) {
+				if count := f.caveats[c]; row.Err == nil {
+					f.caveats[c] = caveatCount{count.rows + 1, cmp.Or(count.firstLine, row.Line)}
+				}
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}
+	return f
+}
+
+// Caveats says what to know about the good rows. Call it after Rows has ended.
+func (f *File[Request]) Caveats() (notes []string) {
+	for _, c := range slices.Sorted(maps.Keys(f.caveats)) {
+		where := fmt.Sprintf("line %d", f.caveats[c].firstLine)
+		if others := f.caveats[c].rows - 1; others > 0 {
+			where += fmt.Sprintf(" and %d more", others)
+		}
+		notes = append(notes, fmt.Sprintf("%s: %s.", c, where))
+	}
+	return notes
 }

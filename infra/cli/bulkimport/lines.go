@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strings"
-	"unicode"
 
 	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
@@ -95,13 +93,6 @@ func (l *lines) failure() error {
 		return nil
 	}
 	return l.err
-}
-
-// trim removes the padding and the invisible marks that come with pasted text.
-func trim(text string) string {
-	return strings.TrimFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || strings.ContainsRune("\u200b\u200e\u200f\u2060\ufeff\x1a", r)
-	})
 }
 
 // isRemark reports whether a line is blank or a comment.

@@ -1,8 +1,15 @@
 package bulkimport
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/shared/contract/field"
 )
 
 var (
@@ -26,3 +33,35 @@ func checkErrorValue(name, text string) error {
 	}
 	return nil
 }
+
+// checkID is field.ID, but also knows the marks of a wrong encoding and of a failed formula.
+func checkID(name string, id *string) error {
+	if err := cmp.Or(checkEncoding(name, *id), checkErrorValue(name, *id)); err != nil {
+		return err
+	}
+	return field.ID(name, id)
+}
+
+func checkEncoding(name, text string) error {
+	if strings.ContainsRune(text, utf8.RuneError) {
+		return errors.New(name + " has a character that is not UTF-8; export the file again as UTF-8")
+	}
+	return nil
+}
+
+func checkCell(name, text string) error {
+	if strings.Contains(text, "\n") {
+		return fmt.Errorf("%s runs over %d lines; look for a stray quotation mark", name, strings.Count(text, "\n")+1)
+	}
+	return cmp.Or(checkEncoding(name, text), checkErrorValue(name, text))
+}
+
+// trim removes the padding and the invisible marks that come with pasted text.
+func trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("\u200b\u200e\u200f\u2060\ufeff\x1a", r)
+	})
+}
+
+// unquote undoes what a spreadsheet does to a column of URIs.
+func unquote(text string) string { return strings.Trim(text, `"`) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/infra/server"
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
 	"github.com/lockstep/lockstep/infra/upkeep/rotation"
+	"github.com/lockstep/lockstep/shared/platform/atomicfile"
 	"github.com/lockstep/lockstep/shared/platform/awsconfig"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/keyring/awssecret"
@@ -126,3 +128,26 @@ func (f directFlags) settle(ctx context.Context) error {
 func misused(err error) error { return cli.WithStatus(cli.ExitUsage, err) }
 
 func refused(err error) error { return cli.WithStatus(cli.ExitRefused, err) }
+
+// writeNewFile makes a file for its owner's eyes, whole or not at all. It never replaces one.
+func writeNewFile(path string, write func(io.Writer) error) error {
+	draft, err := atomicfile.Create(path, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		err = fmt.Errorf("%s exists; choose another name, or remove it", path)
+	}
+	if err != nil {
+		return misused(err)
+	}
+	defer draft.Discard()
+	if err := write(draft); err != nil {
+		return err
+	}
+	return draft.Commit()
+}
+
+func writeNewText(path string, text []byte) error {
+	return writeNewFile(path, func(file io.Writer) error {
+		_, err := file.Write(text)
+		return err
+	})
+}

@@ -2,15 +2,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/infra/cli"
 )
@@ -83,4 +87,27 @@ func withoutStrayWord(err error) error {
 // complain prints an error as one line, although drivers' errors may have several.
 func complain(err error) {
 	fmt.Fprintln(os.Stderr, "lockstep:", cli.Printable(strings.Join(strings.Fields(err.Error()), " ")))
+}
+
+type versionCommand struct {
+	JSON bool `help:"Print JSON."`
+}
+
+// Run prints what Go stamped on the binary: a tag, or else the commit.
+func (c versionCommand) Run() error {
+	build := struct {
+		Version string `json:"version"`
+		OS      string `json:"os"`
+		Arch    string `json:"arch"`
+		Go      string `json:"go"`
+	}{"(devel)", runtime.GOOS, runtime.GOARCH, runtime.Version()}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		build.Version = cmp.Or(info.Main.Version, build.Version)
+	}
+	if c.JSON {
+		defer fmt.Println()
+		return json.MarshalWrite(os.Stdout, build)
+	}
+	_, err := fmt.Printf("lockstep %s %s/%s %s\n", build.Version, build.OS, build.Arch, build.Go)
+	return err
 }
