@@ -19,7 +19,7 @@ type authenticatorCommands struct {
 	Confirm       authenticatorConfirm `cmd:"" help:"Activate an enrolment with its first code."`
 	Import        authenticatorImport  `cmd:"" help:"Add one authenticator that exists elsewhere."`
 	Verify        authenticatorVerify  `cmd:"" help:"Check and spend a code or a recovery code."`
-	Resync        authenticatorResync  `cmd:"" help:"Find a clock or counter that has run away, from two codes in a row."`
+	Resync        authenticatorResync  `cmd:"" help:"Resynchronise a clock or counter that has drifted, from two consecutive codes."`
 	RecoveryCodes recoveryCodes        `cmd:"" help:"Replace a subject's recovery codes, and print the new ones."`
 	List          authenticatorList    `cmd:"" help:"List a subject's authenticators."`
 	Remove        authenticatorRemove  `cmd:"" help:"Remove an authenticator."`
@@ -48,8 +48,8 @@ type Device struct {
 type DeviceOptions struct {
 	Type      *client.AuthenticatorType `enum:"totp,hotp" placeholder:"TYPE" help:"totp or hotp (default: totp)."`
 	Issuer    *string                   `placeholder:"TEXT" help:"The service's name, as the app shows it."`
-	Account   *string                   `placeholder:"TEXT" help:"The person's name, as the app shows it."`
-	Label     *string                   `placeholder:"TEXT" help:"Tells it from the subject's others."`
+	Account   *string                   `placeholder:"TEXT" help:"The user's name, as the app shows it."`
+	Label     *string                   `placeholder:"TEXT" help:"A name that distinguishes it from the subject's others."`
 	Algorithm *string                   `enum:"SHA1,SHA256,SHA512" placeholder:"NAME" help:"SHA1, SHA256 or SHA512 (default: SHA1)."`
 	Digits    *int                      `placeholder:"N" help:"6 to 8 (default: 6)."`
 	Period    *seconds                  `placeholder:"TIME" help:"How long a TOTP code lasts (default: 30s)."`
@@ -94,7 +94,7 @@ type authenticatorImport struct {
 	Owner
 	DeviceOptions
 	Secrets
-	Encoded
+	EncodingFlag
 	Counter *int64 `placeholder:"N" help:"The next HOTP counter to use (default: 0)."`
 }
 

@@ -19,7 +19,7 @@ type Commands struct {
 	Authenticator authenticatorCommands `cmd:"" help:"Enrol, verify and remove TOTP and HOTP authenticators."`
 	Password      passwordCommands      `cmd:"" help:"Set, check and inspect passwords."`
 	Task          taskCommands          `cmd:"" help:"Find, retry and cancel sync tasks."`
-	Target        targetCommands        `cmd:"" help:"Manage the systems that passwords are carried to."`
+	Target        targetCommands        `cmd:"" help:"Manage the systems that passwords are synced to."`
 	Source        sourceCommands        `cmd:"" help:"Manage the systems that may send password changes."`
 	Key           keyCommands           `cmd:"" help:"Manage API keys."`
 	Unlock        unlockCommand         `cmd:"" help:"Lift a lock after too many wrong guesses."`
@@ -29,11 +29,11 @@ type Commands struct {
 
 // The exit statuses besides 0.
 const (
-	// ExitRefused is a no: from the server, a check or a task.
+	// ExitRefused means that the server or the operator refused, or a check or a task failed.
 	ExitRefused = 1
-	// ExitUsage is a command that cannot be run as it was given.
+	// ExitUsage means that the flags, the arguments or the input are invalid.
 	ExitUsage = 2
-	// ExitFault is a failure that may pass, and whose outcome may be unknown.
+	// ExitFault is any other error. It may be transient, and the outcome may be unknown.
 	ExitFault = 3
 )
 
@@ -81,7 +81,7 @@ func (s *seconds) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Each script has the shell ask the program itself, so it never goes out of date.
+// Each script calls the program for its completions, so it never goes out of date.
 var completionScripts = map[string]string{
 	"bash": "complete -o default -C lockstep lockstep",
 	"zsh":  "(( $+functions[compdef] )) || { autoload -U compinit && compinit }\nautoload -U +X bashcompinit && bashcompinit\ncomplete -o default -C lockstep lockstep",

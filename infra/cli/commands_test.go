@@ -68,7 +68,7 @@ func TestAMistakeInTheCommandExitsWith2(t *testing.T) {
 	s.with("LOCKSTEP_API_KEY=", "LOCKSTEP_URL=no-scheme").exits(2, "task", "list").says("the URL must be")
 }
 
-func TestAFaultExitsWith3(t *testing.T) {
+func TestATransientErrorExitsWith3(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"hangs up":        func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"gateway":         func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) },
@@ -266,7 +266,7 @@ func TestPlainHTTPToATLSServerNamesTheCause(t *testing.T) {
 	newShell(t).exits(3, "task", "list", "--url", "http://"+server.Listener.Addr().String()).says("start the URL with https://")
 }
 
-func TestARefusedBackupOrRestoreIsNoFault(t *testing.T) {
+func TestARefusedBackupOrRestoreDoesNotExitWith3(t *testing.T) {
 	s := newShell(t)
 	data := "--data=" + s.server.Nodes[0].Data
 	s.exits(2, "backup", "good.backup").says("there is no keyring")

@@ -11,7 +11,7 @@ import (
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 )
 
-// answers is exits with a terminal for standard input, on which a line has been typed.
+// answers is like exits, with a terminal for standard input, on which a line has been typed.
 func (s shell) answers(status int, line string, args ...string) result {
 	s.Helper()
 	keyboard, terminal, err := pty.Open()

@@ -18,8 +18,8 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
-// divergedPeer adds a target that answers as a node does whose user has gone
-// another way: it takes only a change that names that node's own.
+// divergedPeer adds a target that answers like a node on which the user's
+// password has diverged: it accepts only a change that names that node's latest one.
 func (s shell) divergedPeer() string {
 	s.Helper()
 	name := harness.Name("peer")

@@ -30,16 +30,16 @@ func (importCommands) Help() string {
     lockstep import authenticators totp.csv`
 }
 
-// Importing is what the two imports share.
-type Importing struct {
+// ImportFlags are shared by the two import commands.
+type ImportFlags struct {
 	File     string `arg:"" predictor:"file" help:"The file, or - for standard input."`
 	DryRun   bool   `help:"Check the file, and call no server."`
 	IDField  string `name:"id-field" placeholder:"NAME" help:"The CSV column or LDIF attribute that names the user."`
-	Parallel int    `default:"16" placeholder:"N" help:"Rows under way at once, up to 64 (default: ${default})."`
+	Parallel int    `default:"16" placeholder:"N" help:"Rows to send in parallel, up to 64 (default: ${default})."`
 }
 
 // Validate is called by kong.
-func (c Importing) Validate() error {
+func (c ImportFlags) Validate() error {
 	if c.Parallel < 1 || c.Parallel > maxParallel {
 		return fmt.Errorf("--parallel must be from 1 to %d", maxParallel)
 	}
@@ -47,7 +47,7 @@ func (c Importing) Validate() error {
 }
 
 // connect returns nil for a dry run, which needs no key.
-func (c Importing) connect(remote Remote) (*client.Client, error) {
+func (c ImportFlags) connect(remote Remote) (*client.Client, error) {
 	if c.DryRun {
 		return nil, nil
 	}
@@ -55,7 +55,7 @@ func (c Importing) connect(remote Remote) (*client.Client, error) {
 }
 
 type importPasswords struct {
-	Importing
+	ImportFlags
 	TargetChoice
 	Format bulkimport.Format `default:"auto" enum:"auto,csv,htpasswd,ldif" placeholder:"FORMAT" help:"csv, htpasswd or ldif (default: by the first lines)."`
 }
@@ -80,9 +80,9 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 			return out.fail(err)
 		}
 	}
-	// Neither is a fault, but each leaves passwords that go nowhere without anything failing.
+	// Neither is an error, but in both cases later changes may silently miss a target.
 	var untargeted, unchanged atomic.Int64
-	err = runImport(ctx, out, c.Importing, bulkimport.Options{Format: c.Format}, bulkimport.ReadPasswords, func(ctx context.Context, row bulkimport.Password) error {
+	err = runImport(ctx, out, c.ImportFlags, bulkimport.Options{Format: c.Format}, bulkimport.ReadPasswords, func(ctx context.Context, row bulkimport.Password) error {
 		if row.Targets == nil {
 			row.Targets = c.list()
 		}
@@ -124,12 +124,12 @@ func (c importPasswords) checkTargets(ctx context.Context, api *client.Client) (
 	return slices.ContainsFunc(list.Targets, func(t client.Target) bool { return t.Default }), nil
 }
 
-// Encoded is the flag of a command that imports authenticators' secrets.
-type Encoded struct {
+// EncodingFlag is the flag of a command that imports authenticators' secrets.
+type EncodingFlag struct {
 	SecretEncoding *bulkimport.SecretEncoding `enum:"base32,hex,text" placeholder:"NAME" help:"How secrets are written: base32, hex or text (default: base32, all in one case)."`
 }
 
-func (e Encoded) encoding() bulkimport.SecretEncoding {
+func (e EncodingFlag) encoding() bulkimport.SecretEncoding {
 	if e.SecretEncoding == nil {
 		return ""
 	}
@@ -137,8 +137,8 @@ func (e Encoded) encoding() bulkimport.SecretEncoding {
 }
 
 type importAuthenticators struct {
-	Importing
-	Encoded
+	ImportFlags
+	EncodingFlag
 	Format bulkimport.Format `default:"auto" enum:"auto,csv,uris" placeholder:"FORMAT" help:"csv or uris (default: by the first lines)."`
 }
 
@@ -155,7 +155,7 @@ func (c importAuthenticators) Run(ctx context.Context, parent *importCommands, o
 		return err
 	}
 	options := bulkimport.Options{Format: c.Format, SecretEncoding: c.encoding()}
-	return runImport(ctx, out, c.Importing, options, bulkimport.ReadAuthenticators, func(ctx context.Context, row bulkimport.Authenticator) error {
+	return runImport(ctx, out, c.ImportFlags, options, bulkimport.ReadAuthenticators, func(ctx context.Context, row bulkimport.Authenticator) error {
 		_, err := api.ImportAuthenticator(ctx, row)
 		return err
 	})
@@ -171,7 +171,7 @@ type importReport struct {
 	BadRows []bulkimport.BadRow `json:"badRows"`
 }
 
-func runImport[Request any](ctx context.Context, out output, c Importing, options bulkimport.Options,
+func runImport[Request any](ctx context.Context, out output, c ImportFlags, options bulkimport.Options,
 	read func(io.Reader, bulkimport.Options) (*bulkimport.File[Request], error), send func(context.Context, Request) error,
 ) error {
 	input, name := os.Stdin, "standard input"
@@ -202,7 +202,7 @@ func runImport[Request any](ctx context.Context, out output, c Importing, option
 	}
 
 	report, meter := importReport{Format: file.Format, DryRun: c.DryRun}, newProgress(out.stderr)
-	job := bulkimport.Job[Request]{File: file, Send: send, Parallel: c.Parallel, Report: func(sofar bulkimport.Tally, bad *bulkimport.BadRow) {
+	job := bulkimport.Job[Request]{File: file, Send: send, Parallel: c.Parallel, Report: func(total bulkimport.Tally, bad *bulkimport.BadRow) {
 		switch {
 		case bad != nil && out.json:
 			report.BadRows = append(report.BadRows, *bad)
@@ -210,7 +210,7 @@ func runImport[Request any](ctx context.Context, out output, c Importing, option
 			meter.clear()
 			out.note("%s:%d: %s", name, bad.Line, bad.Cause)
 		}
-		meter.update(sofar.Imported + sofar.Existing + sofar.Bad)
+		meter.update(total.Imported + total.Existing + total.Bad)
 	}}
 	report.Tally, err = job.Run(ctx)
 	report.Complete = err == nil
@@ -220,7 +220,7 @@ func runImport[Request any](ctx context.Context, out output, c Importing, option
 			out.note("%s", note)
 		}
 	}
-	return errors.Join(out.show(report, nil, report.print), report.verdict(name, err))
+	return errors.Join(out.show(report, nil, report.print), report.exitError(name, err))
 }
 
 func (r importReport) print(p *page) {
@@ -231,7 +231,7 @@ func (r importReport) print(p *page) {
 	}
 }
 
-func (r importReport) verdict(name string, stopped error) error {
+func (r importReport) exitError(name string, stopped error) error {
 	switch {
 	case stopped != nil:
 		return fmt.Errorf("the import stopped, and running it again is safe: %w", stopped)

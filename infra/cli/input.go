@@ -23,7 +23,7 @@ type Secrets struct {
 	SecretFile string `predictor:"file" placeholder:"FILE" help:"Read secrets from this file, one a line, not from a prompt or standard input."`
 }
 
-// prompts reports whether read will ask a person.
+// prompts reports whether read will prompt at a terminal.
 func (s Secrets) prompts() bool { return s.fromStdin() && atTerminal() }
 
 func (s Secrets) fromStdin() bool { return s.SecretFile == "" || s.SecretFile == "-" }
@@ -48,7 +48,7 @@ func (s Secrets) readOne(ctx context.Context, name string) (string, error) {
 	return secrets[0], nil
 }
 
-// readNew is read, but a person, who types blind, types the last secret twice.
+// readNew is like read, but a prompt asks for the last secret twice, since it has no echo.
 func (s Secrets) readNew(ctx context.Context, names ...string) ([]string, error) {
 	secrets, err := s.read(ctx, names...)
 	if err != nil || !s.prompts() {
@@ -77,7 +77,7 @@ func secretLines(file io.Reader, names []string) ([]string, error) {
 	return lines, refuseEmpty(lines, names)
 }
 
-// refuseEmpty keeps the silence of a failed command in a pipe from being sent.
+// refuseEmpty rejects an empty secret, which is what a failed command in a pipe leaves.
 func refuseEmpty(secrets, names []string) error {
 	if i := slices.Index(secrets, ""); i >= 0 {
 		return usage("%s: %w", names[i], errEmpty)
@@ -105,7 +105,7 @@ func prompt(ctx context.Context, names []string) ([]string, error) {
 	return secrets, refuseEmpty(secrets, names)
 }
 
-// interruptible abandons a read when ctx ends, since the process is about to.
+// interruptible abandons a blocked read when ctx ends. The process exits soon after.
 func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	var none, value T
 	done := make(chan error, 1)
@@ -161,10 +161,10 @@ type Confirmation struct {
 	Yes bool `help:"Go ahead without asking."`
 }
 
-// asks reports whether there is a person to ask, who has not answered already.
+// asks reports whether to prompt: at a terminal, unless --yes was given.
 func (c Confirmation) asks() bool { return !c.Yes && atTerminal() }
 
-// confirm returns an error if a person was asked, and did not say yes.
+// confirm returns an error if the operator was asked and did not say yes.
 func (c Confirmation) confirm(ctx context.Context, out output, question string) error {
 	if !c.asks() {
 		return nil
@@ -178,7 +178,7 @@ func (c Confirmation) confirm(ctx context.Context, out output, question string) 
 
 func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
-// ask takes anything but y or yes for a no.
+// ask prompts for a yes or no. Anything but y or yes means no.
 func (o output) ask(ctx context.Context, question string) (bool, error) {
 	fmt.Fprintf(o.stderr, "%s [y/N]: ", Printable(question))
 	line, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })

@@ -19,25 +19,25 @@ import (
 	"github.com/lockstep/lockstep/shared/client"
 )
 
-// output is the only way to the terminal, and escapes all that it prints.
+// output prints a command's results and messages, with control characters escaped.
 type output struct {
 	stdout, stderr io.Writer
 	json           bool
 }
 
-// show prints the result of a call: as JSON, or else by calling forPeople.
-func (o output) show(answer any, err error, forPeople func(*page)) error {
+// show prints the result of a call: as JSON, or else by calling asText.
+func (o output) show(answer any, err error, asText func(*page)) error {
 	if err != nil {
 		return o.fail(err)
 	}
 	if o.json {
 		return o.printJSON(answer)
 	}
-	return printPage(o.stdout, forPeople)
+	return printPage(o.stdout, asText)
 }
 
-// aside is note for a table.
-func (o output) aside(write func(*page)) { _ = printPage(o.stderr, write) }
+// noteTable prints a table to standard error.
+func (o output) noteTable(write func(*page)) { _ = printPage(o.stderr, write) }
 
 func printPage(to io.Writer, write func(*page)) error {
 	p := page{tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)}
@@ -45,12 +45,12 @@ func printPage(to io.Writer, write func(*page)) error {
 	return p.cells.Flush()
 }
 
-// done is show for a call whose answer says nothing.
+// done is like show, for a call whose response is empty.
 func (o output) done(err error, format string, args ...any) error {
 	return o.show(struct{}{}, err, func(p *page) { p.line(format, args...) })
 }
 
-// fail gives a script the error's code, and a person what they can do about it.
+// fail prints err as JSON under --json, and returns it with the attempts left or the time to wait.
 func (o output) fail(err error) error {
 	e, answered := errors.AsType[*client.Error](err)
 	if !answered {
@@ -71,7 +71,7 @@ func (o output) fail(err error) error {
 	return err
 }
 
-// note speaks to a person on standard error, out of a script's way.
+// note prints a message to standard error, so that standard output holds only the result.
 func (o output) note(format string, args ...any) {
 	fmt.Fprintln(o.stderr, Printable(fmt.Sprintf(format, args...)))
 }
@@ -84,7 +84,7 @@ func (o output) printJSON(answer any) error {
 	// JSON escapes only the controls of ASCII.
 	var text strings.Builder
 	for _, r := range string(encoded) {
-		if r == '\n' || harmless(r) {
+		if r == '\n' || isPrintable(r) {
 			text.WriteRune(r)
 			continue
 		}
@@ -96,11 +96,11 @@ func (o output) printJSON(answer any) error {
 	return err
 }
 
-// Printable spells out the characters that would steer a terminal or reorder a line.
+// Printable escapes control characters, and those that change the direction of text.
 func Printable(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
-		if harmless(r) {
+		if isPrintable(r) {
 			safe.WriteRune(r)
 		} else {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -109,8 +109,8 @@ func Printable(text string) string {
 	return safe.String()
 }
 
-// harmless includes the joiners, which Persian, Indic scripts and emoji need.
-func harmless(r rune) bool { return unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) }
+// isPrintable includes the joiners, which Persian, Indic scripts and emoji need.
+func isPrintable(r rune) bool { return unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) }
 
 // page lines up adjacent rows in columns.
 type page struct{ cells *tabwriter.Writer }
@@ -183,7 +183,7 @@ func (o output) noteSaved(kind, name string, before, after []setting) {
 		return
 	}
 	o.note("Replaced %s %s, changing:", kind, name)
-	o.aside(func(p *page) {
+	o.noteTable(func(p *page) {
 		for _, change := range changes {
 			p.row(change...)
 		}

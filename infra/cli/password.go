@@ -143,16 +143,16 @@ type passwordAudit struct{ User }
 
 func (c passwordAudit) Run(ctx context.Context, s session) error {
 	audit, err := s.AuditPassword(ctx, c.UserID)
-	var verdict error
+	var exitErr error
 	if slices.ContainsFunc(audit.Targets, func(t client.TargetAudit) bool { return t.State == client.Behind || t.State == client.Drifted }) {
-		verdict = refusal("a target holds another password")
+		exitErr = refusal("a target holds another password")
 	}
 	return cmp.Or(s.show(audit, err, func(p *page) {
 		p.row("TARGET", "STATE", "DETAIL")
 		for _, t := range audit.Targets {
 			p.row(t.Target, t.State, t.Detail)
 		}
-	}), verdict)
+	}), exitErr)
 }
 
 type passwordDelete struct{ User }

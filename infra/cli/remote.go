@@ -41,7 +41,7 @@ func (Remote) BeforeApply(k *kong.Context) error {
 	return nil
 }
 
-// session is what a command works with.
+// session is a command's API client and its output.
 type session struct {
 	*client.Client
 	output

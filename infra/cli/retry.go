@@ -89,7 +89,7 @@ func (c taskRetry) confirmForce(ctx context.Context, s session) (client.RetryReq
 	return request, c.confirm(ctx, s.output, "Overwrite?")
 }
 
-// request binds a force to the task as it was read, and so as it was shown.
+// request makes a force conditional on the task being as the operator saw it.
 func (c taskRetry) request(task client.Task) client.RetryRequest {
 	if !c.Force {
 		return client.RetryRequest{}
@@ -118,7 +118,7 @@ func (c taskRetry) noteUnforcible(s session, tasks ...client.Task) {
 }
 
 func (c taskRetry) retryAll(ctx context.Context, s session) error {
-	// The list is read first, or a task that fails again might be met twice.
+	// The list is read first, or a task that fails again might be retried twice.
 	failures, err := c.failures(ctx, s)
 	if err != nil {
 		return s.fail(err)
@@ -139,7 +139,7 @@ func (c taskRetry) retryAll(ctx context.Context, s session) error {
 		tasks, err = eachTask(ctx, tasks, func(ctx context.Context, task client.Task) (client.Task, error) { return s.WaitTask(ctx, task.TaskID) })
 	}
 	if err != nil {
-		return s.fail(fmt.Errorf("stopped part of the way; running this again is safe: %w", err))
+		return s.fail(fmt.Errorf("stopped partway; running this again is safe: %w", err))
 	}
 	if err := s.show(client.TaskList{Tasks: tasks}, nil, func(p *page) {
 		if len(tasks) > 0 {
@@ -150,11 +150,11 @@ func (c taskRetry) retryAll(ctx context.Context, s session) error {
 	}); err != nil {
 		return err
 	}
-	return c.shortfall(tasks, len(chosen)-len(tasks), undecided)
+	return c.incomplete(tasks, len(chosen)-len(tasks), undecided)
 }
 
-// shortfall is the refusal for what a retry of all tasks has left undone, or nil.
-func (c taskRetry) shortfall(retried []client.Task, changed, held int) error {
+// incomplete returns a refusal that lists what retry --all left undone, or nil.
+func (c taskRetry) incomplete(retried []client.Task, changed, held int) error {
 	var causes []string
 	if failed := tasksWhere(retried, func(t client.Task) bool { return t.Status == client.Failed && t.Open }); len(failed) > 0 {
 		causes = append(causes, fmt.Sprintf("%s failed again, on %s", count(len(failed), "task"), targetsOf(failed, unconfirmed)))
@@ -182,7 +182,7 @@ func (c taskRetry) chooseHeld(ctx context.Context, s session, failures []client.
 	if !c.asks() {
 		return others, len(held), nil
 	}
-	s.aside(func(p *page) { p.tasks(held) })
+	s.noteTable(func(p *page) { p.tasks(held) })
 	yes, err := s.ask(ctx, fmt.Sprintf("A restore held %s, and %s. Send what was held too?", count(len(held), "task"), heldRisk))
 	if yes {
 		return failures, 0, nil
@@ -228,7 +228,7 @@ func (c taskRetry) failures(ctx context.Context, s session) (tasks []client.Task
 }
 
 // eachTask returns the answers in order, without those for tasks that someone
-// else has moved on since they were listed.
+// else has changed since they were listed.
 func eachTask(ctx context.Context, tasks []client.Task, call func(context.Context, client.Task) (client.Task, error)) ([]client.Task, error) {
 	answers := make([]client.Task, len(tasks))
 	group, ctx := errgroup.WithContext(ctx)

@@ -20,7 +20,7 @@ type taskCommands struct {
 }
 
 func (taskCommands) Help() string {
-	return `To see what needs a person, and to recover from an outage:
+	return `To see what needs an operator, and to recover from an outage:
 
     lockstep task list --failed
     lockstep task retry --target directory --all --wait`
@@ -42,10 +42,10 @@ func (w Waiting) report(ctx context.Context, s session, answer any, task *client
 	if err := s.show(answer, err, func(p *page) { p.task(*task) }); err != nil {
 		return err
 	}
-	return w.verdict(*task)
+	return w.exitError(*task)
 }
 
-func (w Waiting) verdict(task client.Task) error {
+func (w Waiting) exitError(task client.Task) error {
 	if w.Wait && task.Status == client.Failed {
 		return refusal("task %s failed: %s", task.TaskID, task.Reason)
 	}
@@ -53,7 +53,7 @@ func (w Waiting) verdict(task client.Task) error {
 }
 
 type taskList struct {
-	Failed bool           `xor:"status,open" help:"Only the open failures, which need a person."`
+	Failed bool           `xor:"status,open" help:"Only the open failures, which need an operator."`
 	Status *client.Status `xor:"status" enum:"PENDING,IN_FLIGHT,COMMITTED,FAILED" placeholder:"STATUS" help:"Only PENDING, IN_FLIGHT, COMMITTED or FAILED tasks."`
 	Open   *bool          `xor:"open" help:"Only open tasks, or with --open=false only closed ones."`
 	Target string         `placeholder:"NAME" help:"Only the tasks that deliver to this target."`
@@ -110,7 +110,7 @@ func (c taskShow) Run(ctx context.Context, s session) error {
 	if err != nil {
 		return err
 	}
-	return c.verdict(task)
+	return c.exitError(task)
 }
 
 type taskCancel struct {

@@ -27,7 +27,7 @@ const (
 	notYet    status = "not yet valid"
 )
 
-// mark reads the value of one kind of attribute, in lower case and not empty.
+// mark gives an account's status from one attribute's value, which is in lower case and not empty.
 type mark func(value string, now time.Time) status
 
 // marks are matched against folded names, which may start with "is", "account" and the like.
@@ -92,7 +92,7 @@ func markOf(name string) mark {
 	return nil
 }
 
-// statusChecker judges the accounts of one file.
+// statusChecker checks whether the accounts of one file are open.
 type statusChecker struct {
 	now    time.Time
 	lookUp func(name string) mark
@@ -115,7 +115,7 @@ func (c statusChecker) markOf(name string) mark {
 }
 
 // check refuses an account that is closed, or may be. It quotes no value, since a
-// cell that has slipped may hold a secret.
+// cell in the wrong column may hold a secret.
 func (c statusChecker) check(attributes []attribute) (caveats []caveat, err error) {
 	for _, a := range attributes {
 		m, value := c.markOf(a.name), strings.ToLower(trim(a.value))
@@ -197,7 +197,7 @@ func datedFlag(value string, now time.Time, closing bool) status {
 	}
 }
 
-// statusWord takes no number: products disagree on whether 0 or 1 is open.
+// statusWord treats a number as unclear: products disagree on whether 0 or 1 is open.
 func statusWord(value string, _ time.Time) status {
 	switch {
 	case openValue.MatchString(value), value == "true", value == "yes":
@@ -208,7 +208,7 @@ func statusWord(value string, _ time.Time) status {
 	return unclear
 }
 
-// stateWord passes other words, since a state may be part of an address.
+// stateWord treats unknown words as open, since a state may be part of an address.
 func stateWord(value string, _ time.Time) status {
 	if closedValue.MatchString(value) {
 		return disabled
@@ -224,7 +224,7 @@ func startsAt(before status) mark {
 	return func(value string, now time.Time) status { return byDate(dates(value), now, open, before) }
 }
 
-// byDate gives a status only if every reading of a date does.
+// byDate returns unclear unless every reading of an ambiguous date gives the same status.
 func byDate(readings []time.Time, now time.Time, past, future status) status {
 	isPast := func(t time.Time) bool { return !t.After(now) }
 	switch {

@@ -16,7 +16,7 @@ type table struct {
 	header []string
 	// columns are the positions of the known columns, by their names in the API.
 	columns map[string][]int
-	// marks are the positions of those that may close an account, and unused of the rest.
+	// marks are the positions of the columns that may close an account, and unused of the rest.
 	marks, unused []int
 	notes         []string
 	// titleLines and headerLines count the lines up to the header's start and end.

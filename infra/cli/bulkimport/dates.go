@@ -9,7 +9,7 @@ import (
 
 var (
 	noDate = regexp.MustCompile(`^(0|-1|never|false|0000-00-00.*|0001-01-01.*|2147483647|9223372036854775807)$`)
-	// The time of day is dropped from the dates that people and spreadsheets write.
+	// The time of day is dropped from dates that are not in a standard timestamp format.
 	timeOfDay = regexp.MustCompile(`,? \d\d?:\d\d.*$`)
 
 	timeLayouts = []string{

@@ -81,7 +81,7 @@ func checkText(l *lines) error {
 	return nil
 }
 
-// startsWith reports whether one of the file's first lines is of a kind.
+// startsWith reports whether one of the file's first lines matches.
 func startsWith(l *lines, kind func(text string) bool) bool { return within(searchLines, l, kind) }
 
 func within(count int, l *lines, kind func(text string) bool) bool {
@@ -124,7 +124,7 @@ func plainRows(l *lines) iter.Seq[Row[string]] {
 			first, _, _ := strings.Cut(row.Request, ":")
 			if err := checkErrorValue("the line's first value", first); err != nil && strings.Trim(first, "#") != "" {
 				row.Err = err
-			} else if isRemark(line.text) {
+			} else if isBlankOrComment(line.text) {
 				continue
 			}
 			if !yield(row) {
@@ -134,7 +134,7 @@ func plainRows(l *lines) iter.Seq[Row[string]] {
 	}
 }
 
-// caveat is something to know about a row that is good.
+// caveat is a warning about a row that is imported.
 type caveat string
 
 const (
@@ -164,7 +164,7 @@ func countCaveats[Request any](f *File[Request]) *File[Request] {
 	return f
 }
 
-// Caveats says what to know about the good rows. Call it after Rows has ended.
+// Caveats returns the warnings about the imported rows. Call it after Rows has ended.
 func (f *File[Request]) Caveats() (notes []string) {
 	for _, c := range slices.Sorted(maps.Keys(f.caveats)) {
 		where := fmt.Sprintf("line %d", f.caveats[c].firstLine)

@@ -18,7 +18,7 @@ var (
 // isHtpasswd is strict, so that a CSV file without a header is not taken for one.
 func isHtpasswd(text string) bool {
 	p, _, err := splitLine(text)
-	return err == nil && !isRemark(text) && !strings.ContainsAny(p.UserID, ",;\t") &&
+	return err == nil && !isBlankOrComment(text) && !strings.ContainsAny(p.UserID, ",;\t") &&
 		!strings.EqualFold(p.UserID, "userPassword") && hash.ValidateStored(strings.TrimLeft(p.Hash, "!")) == nil
 }
 

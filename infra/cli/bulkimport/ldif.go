@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// entry is what matters of one LDIF record. The go-ldap/ldif package is not used:
+// entry holds the attributes of an LDIF record that the import uses. The go-ldap/ldif package is not used:
 // it opens the files that values name, quotes values in its errors, and gives no
 // entry's line.
 type entry struct {
@@ -50,7 +50,7 @@ func ldifRows(l *lines, idAttribute string, checker statusChecker) iter.Seq[Row[
 					return
 				}
 			}
-			if isRemark(line.text) {
+			if isBlankOrComment(line.text) {
 				continue
 			}
 			if current.line == 0 {

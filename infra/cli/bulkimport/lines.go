@@ -62,7 +62,7 @@ func (l *lines) fill() {
 	for {
 		b, err := l.file.ReadByte()
 		if l.err = err; err != nil && (text.Len() == 0 || !errors.Is(err, io.EOF)) {
-			return // Part of a line is never taken for all of it.
+			return // Drop a line that a read error has cut short.
 		}
 		if err != nil || b == '\n' {
 			break
@@ -95,8 +95,8 @@ func (l *lines) failure() error {
 	return l.err
 }
 
-// isRemark reports whether a line is blank or a comment.
-func isRemark(text string) bool {
+// isBlankOrComment reports whether a line is blank or a comment.
+func isBlankOrComment(text string) bool {
 	text = trim(text)
 	return text == "" || text[0] == '#'
 }

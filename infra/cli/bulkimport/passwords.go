@@ -71,7 +71,7 @@ func checkPassword(p Password) (Password, error) {
 	return p, err
 }
 
-// firstOfEachUser refuses a user's later rows. Rows are sent side by side, so
+// firstOfEachUser refuses a user's later rows. Rows are sent in parallel, so
 // otherwise chance would choose among their hashes.
 func firstOfEachUser(rows iter.Seq[Row[Password]]) iter.Seq[Row[Password]] {
 	return func(yield func(Row[Password]) bool) {

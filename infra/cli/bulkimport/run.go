@@ -9,7 +9,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
-// Tally counts the rows that have been dealt with.
+// Tally counts the rows processed so far.
 type Tally struct {
 	Imported int `json:"imported"`
 	// Existing rows were there already, and were left as they are.
@@ -28,33 +28,33 @@ type Job[Request any] struct {
 	File *File[Request]
 	// Send imports one row.
 	Send func(context.Context, Request) error
-	// Parallel is the most rows that are under way at once.
+	// Parallel is the most rows that are sent at once.
 	Parallel int
 	// Report is called after each row, in the file's order. bad is nil for a good one.
-	Report func(sofar Tally, bad *BadRow)
+	Report func(total Tally, bad *BadRow)
 }
 
-// outcome is a row that has been started.
-type outcome struct {
+// pendingRow is a row whose result has not been counted yet.
+type pendingRow struct {
 	line int
 	// local is set for a row that was not sent, and answer gets the result of one that was.
 	local  error
 	answer chan error
 }
 
-// Run goes on past bad rows. It stops at an error that would meet every row, such
+// Run continues past bad rows. It stops at an error that would affect every row, such
 // as a wrong API key or an outage. Rows that exist are not changed, so it can be
 // run again.
 func (j Job[Request]) Run(ctx context.Context) (Tally, error) {
-	// A key would cost the server a slow hash for each row, and a repeat is harmless.
+	// An idempotency key would cost the server a slow hash for each row, and a repeat is harmless.
 	ctx, cancel := context.WithCancel(client.WithoutIdempotencyKey(ctx))
 	defer cancel()
-	started := make(chan outcome, j.Parallel-1)
+	started := make(chan pendingRow, j.Parallel-1)
 	go j.start(ctx, started)
 
 	var tally Tally
 	for {
-		var row outcome
+		var row pendingRow
 		var more bool
 		select {
 		case row, more = <-started:
@@ -74,10 +74,10 @@ func (j Job[Request]) Run(ctx context.Context) (Tally, error) {
 	}
 }
 
-func (j Job[Request]) start(ctx context.Context, started chan<- outcome) {
+func (j Job[Request]) start(ctx context.Context, started chan<- pendingRow) {
 	defer close(started)
 	for row := range j.File.Rows {
-		o := outcome{line: row.Line, local: row.Err, answer: make(chan error, 1)}
+		o := pendingRow{line: row.Line, local: row.Err, answer: make(chan error, 1)}
 		select {
 		case started <- o:
 		case <-ctx.Done():
@@ -89,7 +89,7 @@ func (j Job[Request]) start(ctx context.Context, started chan<- outcome) {
 	}
 }
 
-func (t *Tally) add(row outcome) (*BadRow, error) {
+func (t *Tally) add(row pendingRow) (*BadRow, error) {
 	err := row.local
 	if err == nil {
 		switch err = <-row.answer; client.CodeOf(err) {
@@ -107,7 +107,7 @@ func (t *Tally) add(row outcome) (*BadRow, error) {
 	return &BadRow{Line: row.line, Cause: causeOf(err)}, nil
 }
 
-// causeOf leaves out a refusal's code, which its detail makes plain.
+// causeOf returns a refusal's detail, without its code.
 func causeOf(err error) string {
 	if e, ok := errors.AsType[*client.Error](err); ok {
 		return e.Detail

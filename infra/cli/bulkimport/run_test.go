@@ -39,7 +39,7 @@ func endless(t *testing.T, lines int) (*File[Password], *atomic.Int64) {
 	return file, written
 }
 
-func TestRowsRunSideBySideAndAreReportedInOrder(t *testing.T) {
+func TestRowsRunInParallelAndAreReportedInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		file, _ := endless(t, 400)
 		var running, peak atomic.Int64
@@ -76,7 +76,7 @@ func TestRowsRunSideBySideAndAreReportedInOrder(t *testing.T) {
 	})
 }
 
-func TestAnErrorThatWouldMeetEveryRowStopsTheReading(t *testing.T) {
+func TestAnErrorThatWouldAffectEveryRowStopsTheReading(t *testing.T) {
 	for _, cause := range []error{&client.Error{Code: client.Unauthorized}, errors.New("connection refused")} {
 		synctest.Test(t, func(t *testing.T) {
 			file, written := endless(t, 1_000_000)

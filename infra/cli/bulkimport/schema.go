@@ -23,7 +23,7 @@ type schema struct {
 type column struct {
 	// name is the API's.
 	name string
-	// headings may stand for it, the first by preference.
+	// headings are the names it may have in a file, in order of preference.
 	headings []string
 	// synonyms match more folded headings. All their cells are read, and must agree.
 	synonyms *regexp.Regexp
@@ -82,7 +82,7 @@ func (c column) positions(folded []string) (at []int) {
 	return at
 }
 
-// fold makes "User ID", "user_id" and "userId" one heading.
+// fold normalises a heading, so that "User ID", "user_id" and "userId" are equal.
 func fold(heading string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {

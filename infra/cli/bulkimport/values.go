@@ -29,12 +29,12 @@ const months = `(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)`
 
 func checkErrorValue(name, text string) error {
 	if errorValue.MatchString(text) {
-		return fmt.Errorf("%s is %.20s, a spreadsheet's error value; mend the cell and export the file again", name, text)
+		return fmt.Errorf("%s is %.20s, a spreadsheet's error value; fix the cell and export the file again", name, text)
 	}
 	return nil
 }
 
-// checkID is field.ID, but also knows the marks of a wrong encoding and of a failed formula.
+// checkID is field.ID, but also rejects a wrong encoding and a spreadsheet's error value.
 func checkID(name string, id *string) error {
 	if err := cmp.Or(checkEncoding(name, *id), checkErrorValue(name, *id)); err != nil {
 		return err

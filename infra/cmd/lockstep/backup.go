@@ -23,7 +23,7 @@ func (backupCommand) Help() string {
 }
 
 func (c backupCommand) Run(ctx context.Context) error {
-	return c.backUp(ctx, needs{clock: true, frozenOK: c.Final}, func(d backup.Deployment) error {
+	return c.withBackup(ctx, needs{clock: true, frozenOK: c.Final}, func(d backup.Deployment) error {
 		take := d.Backup
 		if c.Final {
 			take = d.FinalBackup
@@ -34,7 +34,7 @@ func (c backupCommand) Run(ctx context.Context) error {
 			return err
 		})
 		if errors.Is(err, backup.ErrMoved) {
-			return misused(err)
+			return usageError(err)
 		}
 		if err == nil {
 			fmt.Printf("Wrote %d records to %s, sealed under key %s.\n", manifest.Records, c.File, manifest.KeyID)
@@ -53,7 +53,7 @@ func (unfreezeCommand) Help() string {
 }
 
 func (c unfreezeCommand) Run(ctx context.Context) error {
-	return c.backUp(ctx, needs{frozenOK: true, leftBehindOK: true}, func(d backup.Deployment) error {
+	return c.withBackup(ctx, needs{frozenOK: true, leftBehindOK: true}, func(d backup.Deployment) error {
 		if c.SQLite() {
 			if err := c.RememberStore(); err != nil {
 				return err

@@ -35,7 +35,7 @@ func (f directFlags) keeper(ctx context.Context) (rotation.Keeper, error) {
 	}
 	if f.SQLite() {
 		// Otherwise a restore meant for a stack would fill a file here, and report success.
-		return nil, misused(errors.New("--keyring-secret needs --store dynamodb://TABLE"))
+		return nil, usageError(errors.New("--keyring-secret needs --store dynamodb://TABLE"))
 	}
 	settings, err := awsconfig.Load(ctx)
 	if err != nil {
@@ -44,7 +44,7 @@ func (f directFlags) keeper(ctx context.Context) (rotation.Keeper, error) {
 	return awssecret.Secret{Client: secretsmanager.NewFromConfig(settings), ID: f.KeyringSecret}, nil
 }
 
-// needs is what a command asks of a deployment, besides that it exists.
+// needs lists a command's preconditions, besides that the deployment exists.
 type needs struct {
 	// clock is for work that takes a lease or records the time.
 	clock bool
@@ -54,22 +54,22 @@ type needs struct {
 	leftBehindOK bool
 }
 
-// rotate runs work on a deployment that exists, whether or not it is serving.
-func (f directFlags) rotate(ctx context.Context, need needs, work func(rotation.Rotator) error) error {
+// withRotator runs work on a deployment that exists, whether or not it is serving.
+func (f directFlags) withRotator(ctx context.Context, need needs, work func(rotation.Rotator) error) error {
 	keeper, err := f.keeper(ctx)
 	if err != nil {
 		return err
 	}
 	ring, err := keyring.Load(ctx, keeper.Read)
 	if errors.Is(err, fs.ErrNotExist) {
-		return misused(fmt.Errorf("there is no keyring at %s; name the deployment with --data or --keyring-secret", f.KeyringFile()))
+		return usageError(fmt.Errorf("there is no keyring at %s; name the deployment with --data or --keyring-secret", f.KeyringFile()))
 	}
 	if err != nil {
 		return err
 	}
 	moved := f.CheckNotMoved()
 	if f.LacksDatabase() || moved != nil && !need.leftBehindOK {
-		return misused(cmp.Or(moved, f.NoDatabaseError()))
+		return usageError(cmp.Or(moved, f.NoDatabaseError()))
 	}
 	backend, err := f.OpenStore(ctx)
 	if err != nil {
@@ -81,30 +81,30 @@ func (f directFlags) rotate(ctx context.Context, need needs, work func(rotation.
 	case err != nil:
 		return err
 	case moved != nil && !gate.Frozen:
-		return misused(moved)
+		return usageError(moved)
 	case gate.KeyID == "":
-		return misused(errors.New("the store is empty: no Lockstep server has used it; check --data and --store"))
+		return usageError(errors.New("the store is empty: no Lockstep server has used it; check --data and --store"))
 	case gate.Restoring != "":
 		return refused(txn.ErrRestoring)
 	case gate.Frozen && f.Store == "" && !need.frozenOK:
-		return misused(f.FrozenError())
+		return usageError(f.FrozenError())
 	}
 	if need.clock {
 		if err := f.requireClock(ctx, db, backend); err != nil {
 			return err
 		}
 	}
-	return work(rotation.Rotator{DB: db, Scanner: backend, Keeper: keeper, AwaitGate: f.settle})
+	return work(rotation.Rotator{DB: db, Scanner: backend, Keeper: keeper, AwaitGate: f.awaitGate})
 }
 
-// backUp is rotate for the work of package backup.
-func (f directFlags) backUp(ctx context.Context, need needs, work func(backup.Deployment) error) error {
-	return f.rotate(ctx, need, func(r rotation.Rotator) error {
+// withBackup is like withRotator, for the work of package backup.
+func (f directFlags) withBackup(ctx context.Context, need needs, work func(backup.Deployment) error) error {
+	return f.withRotator(ctx, need, func(r rotation.Rotator) error {
 		return work(backup.Deployment{DB: r.DB, Scanner: r.Scanner, AwaitGate: r.AwaitGate})
 	})
 }
 
-// requireClock fails if the clock is wrong now, and guards db against a later leap.
+// requireClock fails if the clock is wrong now, and guards db against a later jump.
 func (f directFlags) requireClock(ctx context.Context, db *txn.DB, backend server.Store) error {
 	if _, err := f.GuardClock(ctx, db, backend); err != nil {
 		return err
@@ -112,9 +112,9 @@ func (f directFlags) requireClock(ctx context.Context, db *txn.DB, backend serve
 	return db.CheckClock()
 }
 
-// settle waits for the nodes to notice a change of the gate, unless there are
+// awaitGate waits for the nodes to notice a change of the gate, unless there are
 // none: a SQLite folder's only server holds its lock.
-func (f directFlags) settle(ctx context.Context) error {
+func (f directFlags) awaitGate(ctx context.Context) error {
 	if f.SQLite() {
 		if lock, err := f.Lock(); err == nil {
 			return lock.Close()
@@ -124,19 +124,19 @@ func (f directFlags) settle(ctx context.Context) error {
 	return txn.AwaitGate(ctx)
 }
 
-// misused and refused tell a script that running the same command again won't help.
-func misused(err error) error { return cli.WithStatus(cli.ExitUsage, err) }
+// usageError and refused tell a script that running the same command again won't help.
+func usageError(err error) error { return cli.WithStatus(cli.ExitUsage, err) }
 
 func refused(err error) error { return cli.WithStatus(cli.ExitRefused, err) }
 
-// writeNewFile makes a file for its owner's eyes, whole or not at all. It never replaces one.
+// writeNewFile atomically creates a file that only its owner can read. It never replaces one.
 func writeNewFile(path string, write func(io.Writer) error) error {
 	draft, err := atomicfile.Create(path, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		err = fmt.Errorf("%s exists; choose another name, or remove it", path)
 	}
 	if err != nil {
-		return misused(err)
+		return usageError(err)
 	}
 	defer draft.Discard()
 	if err := write(draft); err != nil {

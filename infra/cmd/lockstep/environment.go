@@ -65,7 +65,7 @@ func envName(flag *kong.Flag) string {
 	return envPrefix + "_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
 
-// warnOfIgnoredVariables tells whoever set one that the command runs without it.
+// warnOfIgnoredVariables reports each variable that is set for a flag that reads none.
 func warnOfIgnoredVariables(command *kong.Context) {
 	for _, flag := range command.Flags() {
 		given := slices.ContainsFunc(command.Path, func(p *kong.Path) bool { return p.Flag == flag })

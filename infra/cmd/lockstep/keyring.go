@@ -43,7 +43,7 @@ type keyringList struct {
 }
 
 func (c keyringList) Run(ctx context.Context) error {
-	return c.rotate(ctx, needs{}, func(r rotation.Rotator) error {
+	return c.withRotator(ctx, needs{}, func(r rotation.Rotator) error {
 		keys, err := r.Status(ctx)
 		if err != nil {
 			return err
@@ -66,7 +66,7 @@ func (c keyringList) Run(ctx context.Context) error {
 type keyringAdd struct{ directFlags }
 
 func (c keyringAdd) Run(ctx context.Context) error {
-	return c.rotate(ctx, needs{clock: true}, func(r rotation.Rotator) error {
+	return c.withRotator(ctx, needs{clock: true}, func(r rotation.Rotator) error {
 		id, err := r.Add(ctx)
 		if err != nil {
 			return err
@@ -84,12 +84,12 @@ func (c keyringAdd) Run(ctx context.Context) error {
 type keyringReseal struct{ directFlags }
 
 func (c keyringReseal) Run(ctx context.Context) error {
-	return c.rotate(ctx, needs{clock: true}, func(r rotation.Rotator) error {
+	return c.withRotator(ctx, needs{clock: true}, func(r rotation.Rotator) error {
 		reported := time.Now()
-		done, err := r.Reseal(ctx, func(so rotation.Progress) {
+		done, err := r.Reseal(ctx, func(p rotation.Progress) {
 			if time.Since(reported) >= resealReportGap {
 				reported = time.Now()
-				fmt.Fprintf(os.Stderr, "Read %d records, and sealed %d again.\n", so.Visited, so.Resealed)
+				fmt.Fprintf(os.Stderr, "Read %d records, and sealed %d again.\n", p.Visited, p.Resealed)
 			}
 		})
 		if errors.Is(err, context.Canceled) {
@@ -110,7 +110,7 @@ type keyringRetire struct {
 }
 
 func (c keyringRetire) Run(ctx context.Context) error {
-	return c.rotate(ctx, needs{clock: true}, func(r rotation.Rotator) error {
+	return c.withRotator(ctx, needs{clock: true}, func(r rotation.Rotator) error {
 		if err := r.Retire(ctx, c.Key); err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ type keyringExport struct {
 }
 
 func (c keyringExport) Run(ctx context.Context) error {
-	return c.rotate(ctx, needs{frozenOK: true}, func(r rotation.Rotator) error {
+	return c.withRotator(ctx, needs{frozenOK: true}, func(r rotation.Rotator) error {
 		text, err := r.Keeper.Read(ctx)
 		if err != nil {
 			return err
@@ -145,7 +145,7 @@ func (keyringResetAdminKey) Help() string {
 }
 
 func (c keyringResetAdminKey) Run(ctx context.Context) error {
-	return c.rotate(ctx, needs{clock: true}, func(r rotation.Rotator) error {
+	return c.withRotator(ctx, needs{clock: true}, func(r rotation.Rotator) error {
 		secret, err := apikey.Registry{DB: r.DB}.ReplaceAdmin(ctx)
 		if err != nil {
 			return err

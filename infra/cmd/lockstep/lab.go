@@ -27,14 +27,6 @@ const (
 	exitUndecided = 4
 )
 
-// labExit is an error with an exit code of its own.
-type labExit struct {
-	error
-	code int
-}
-
-func (e labExit) ExitCode() int { return e.code }
-
 type labCommand struct {
 	Run  labRunCommand  `cmd:"" default:"withargs" help:"Compare ways to guard one shared token."`
 	HTTP labHTTPCommand `cmd:"" name:"http" help:"Probe a running service for races."`
@@ -99,7 +91,7 @@ func (c *labRunCommand) Run(ctx context.Context) (err error) {
 	}
 	store, err := lab.OpenStore(ctx, c.Store, c.Workers)
 	if errors.Is(err, lab.ErrUnknownStore) {
-		return labExit{err, cli.ExitUsage}
+		return usageError(err)
 	}
 	if err != nil {
 		return err
@@ -107,7 +99,7 @@ func (c *labRunCommand) Run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, store.Close()) }()
 	experiment, err := lab.New(c.config(), store)
 	if err != nil {
-		return labExit{err, cli.ExitUsage}
+		return usageError(err)
 	}
 	// The files are made first, so that a wrong path costs no experiment.
 	var page io.Writer
@@ -117,7 +109,7 @@ func (c *labRunCommand) Run(ctx context.Context) (err error) {
 		}
 		file, failure := os.Create(path)
 		if failure != nil {
-			return labExit{failure, cli.ExitUsage}
+			return usageError(failure)
 		}
 		defer func() { err = errors.Join(err, file.Close()) }()
 		*writer = file
@@ -126,7 +118,7 @@ func (c *labRunCommand) Run(ctx context.Context) (err error) {
 	experiment.Progress = progress.Show
 	result, err := experiment.Run(ctx)
 	progress.Clear()
-	return errors.Join(err, c.show(result, page), ownVerdict(result))
+	return errors.Join(err, c.show(result, page), lockstepVerdict(result))
 }
 
 func (c *labRunCommand) show(result lab.Result, page io.Writer) (err error) {
@@ -142,16 +134,16 @@ func (c *labRunCommand) show(result lab.Result, page io.Writer) (err error) {
 	return err
 }
 
-// ownVerdict fails the command for Lockstep's rules only: a breach in another
+// lockstepVerdict fails the command in lockstep mode only: a violation in another
 // mode is what the experiment is there to show.
-func ownVerdict(result lab.Result) error {
+func lockstepVerdict(result lab.Result) error {
 	for _, summary := range result.Modes {
 		switch {
 		case summary.Mode != guard.Lockstep:
 		case summary.Verdict == lab.Broken:
-			return labExit{errors.New("lockstep mode broke the contract"), exitViolation}
+			return cli.WithStatus(exitViolation, errors.New("lockstep mode broke the contract"))
 		case summary.Verdict == lab.Undecided:
-			return labExit{errors.New("lockstep mode is undecided"), exitUndecided}
+			return cli.WithStatus(exitUndecided, errors.New("lockstep mode is undecided"))
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ type labHTTPCommand struct {
 func (c *labHTTPCommand) Run(ctx context.Context) error {
 	config, err := c.config()
 	if err != nil {
-		return labExit{err, cli.ExitUsage}
+		return usageError(err)
 	}
 	config.Progress = func(name probe.Name) { fmt.Fprintf(os.Stderr, "probing %s for %s\n", config.URL, name) }
 	result, err := probe.Run(ctx, config)
@@ -42,9 +42,9 @@ func (c *labHTTPCommand) Run(ctx context.Context) error {
 	}
 	switch {
 	case result.Verdict == probe.Violation:
-		err = errors.Join(err, labExit{errors.New("the service has a violation"), exitViolation})
+		err = errors.Join(err, cli.WithStatus(exitViolation, errors.New("the service has a violation")))
 	case result.Verdict == probe.Undecided && err == nil:
-		err = labExit{errors.New("a probe is undecided, which is not a pass"), exitUndecided}
+		err = cli.WithStatus(exitUndecided, errors.New("a probe is undecided, which is not a pass"))
 	}
 	return errors.Join(err, printErr)
 }

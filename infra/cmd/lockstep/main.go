@@ -36,7 +36,7 @@ func main() {
 	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	context.AfterFunc(signalled, func() {
-		stop() // Before anyone hears of the first interrupt, so that a second always ends the process.
+		stop() // Before ctx is cancelled, so that a second interrupt always ends the process.
 		cancel(context.Cause(signalled))
 	})
 	os.Exit(run(ctx, os.Args[1:]))
@@ -60,20 +60,20 @@ func run(ctx context.Context, args []string) (exitCode int) {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		complain(fmt.Errorf("%w (see --help)", withoutStrayWord(err)))
+		printError(fmt.Errorf("%w (see --help)", redactArgument(err)))
 		return cli.ExitUsage
 	}
 	warnOfIgnoredVariables(command)
 	if err := command.Run(); err != nil {
-		complain(err)
+		printError(err)
 		return cli.ExitCode(err)
 	}
 	return 0
 }
 
-// withoutStrayWord keeps a password that was typed as an argument out of logs.
+// redactArgument keeps a password that was typed as an argument out of logs.
 // A mistyped command is still named.
-func withoutStrayWord(err error) error {
+func redactArgument(err error) error {
 	failure, ok := errors.AsType[*kong.ParseError](err)
 	if !ok || !strings.HasPrefix(err.Error(), "unexpected argument") {
 		return err
@@ -84,8 +84,8 @@ func withoutStrayWord(err error) error {
 	return errors.New("too many arguments; a secret comes from a prompt, standard input or a file")
 }
 
-// complain prints an error as one line, although drivers' errors may have several.
-func complain(err error) {
+// printError prints an error as one line, although drivers' errors may have several.
+func printError(err error) {
 	fmt.Fprintln(os.Stderr, "lockstep:", cli.Printable(strings.Join(strings.Fields(err.Error()), " ")))
 }
 

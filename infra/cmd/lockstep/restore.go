@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/platform/textfile"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -43,21 +43,21 @@ func (c restoreCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	opener := own
+	backupKeyring := own
 	if c.FromKeyring != "" {
-		if opener, err = keyring.File(c.FromKeyring).Read(ctx); err != nil {
-			return misused(err)
+		if backupKeyring, err = keyring.File(c.FromKeyring).Read(ctx); err != nil {
+			return usageError(err)
 		}
 	} else if own == nil {
-		return misused(fmt.Errorf("there is no keyring at %s; name the one that opens the backup with --from-keyring", c.KeyringFile()))
+		return usageError(fmt.Errorf("there is no keyring at %s; name the one that opens the backup with --from-keyring", c.KeyringFile()))
 	}
-	ring, err := keyring.Parse(opener)
+	ring, err := keyring.Parse(backupKeyring)
 	if err != nil {
-		return misused(fmt.Errorf("%s: %w", cmp.Or(c.FromKeyring, c.KeyringSecret, string(c.KeyringFile())), err))
+		return usageError(fmt.Errorf("%s: %w", cmp.Or(c.FromKeyring, c.KeyringSecret, string(c.KeyringFile())), err))
 	}
 	file, err := os.Open(c.File)
 	if err != nil {
-		return misused(err)
+		return usageError(err)
 	}
 	defer file.Close()
 	archive, err := backup.Check(file, ring)
@@ -71,13 +71,13 @@ func (c restoreCommand) Run(ctx context.Context) error {
 	}
 	mode, err := c.mode(archive)
 	if err != nil {
-		return misused(err)
+		return usageError(err)
 	}
 	// A move may be on its way back to SQLite.
 	if err := c.CheckNotMoved(); err != nil && mode != backup.Move {
-		return misused(err)
+		return usageError(err)
 	}
-	err = c.into(ctx, own, opener, func(d backup.Deployment) error {
+	err = c.withDestination(ctx, own, backupKeyring, func(d backup.Deployment) error {
 		if err := d.Restore(ctx, archive, mode); err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func (c restoreCommand) ownKeyring(ctx context.Context) ([]byte, error) {
 	return text, err
 }
 
-// mode does not guess for a final backup: either mistake would do harm.
+// mode requires an explicit choice for a final backup, since either wrong default would do harm.
 func (c restoreCommand) mode(archive backup.Archive) (backup.Mode, error) {
 	switch {
 	case c.Move:
@@ -126,8 +126,8 @@ func (c restoreCommand) mode(archive backup.Archive) (backup.Mode, error) {
 	return backup.Recover, nil
 }
 
-// into opens the store to be filled, which takes the opener if it has no keyring of its own.
-func (c restoreCommand) into(ctx context.Context, own, opener []byte, work func(backup.Deployment) error) error {
+// withDestination opens the store to be filled. If it has no keyring, it gets a copy of the backup's.
+func (c restoreCommand) withDestination(ctx context.Context, own, backupKeyring []byte, work func(backup.Deployment) error) error {
 	if c.SQLite() {
 		lock, err := c.Lock()
 		if err != nil {
@@ -151,11 +151,11 @@ func (c restoreCommand) into(ctx context.Context, own, opener []byte, work func(
 		if err := os.MkdirAll(c.Data, 0o700); err != nil {
 			return err
 		}
-		if err := writeNewText(string(c.KeyringFile()), opener); err != nil {
+		if err := writeNewText(string(c.KeyringFile()), backupKeyring); err != nil {
 			return err
 		}
 		fmt.Printf("Copied the keyring to %s. Every node of this store needs it.\n", c.KeyringFile())
-		own = opener
+		own = backupKeyring
 	}
 	if db.Keyring, err = keyring.Parse(own); err != nil {
 		return err
@@ -164,9 +164,9 @@ func (c restoreCommand) into(ctx context.Context, own, opener []byte, work func(
 }
 
 func (c restoreCommand) holdsWorkingAdminKey(ctx context.Context, db *txn.DB) bool {
-	secret, err := os.ReadFile(c.AdminKeyFile())
+	secret, err := textfile.ReadSecret(c.AdminKeyFile())
 	if err == nil {
-		_, err = apikey.NewChecker(db).Check(ctx, strings.TrimSpace(string(secret)))
+		_, err = apikey.NewChecker(db).Check(ctx, secret)
 	}
 	return err == nil
 }

@@ -21,7 +21,7 @@ type serveCommand struct {
 	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error; the audit lines are info (default: ${default})."`
 }
 
-// ballastBytes spaces out the collections of a heap that is otherwise so small
+// ballastBytes spaces out the garbage collections of a heap that is otherwise so small
 // that they would take a tenth of the time. The ballast is never touched, so it
 // is not resident. A higher GOGC would multiply argon2's memory too.
 const ballastBytes = 16 << 20
@@ -31,7 +31,7 @@ const stopTimeout = 34 * time.Second
 
 func (c serveCommand) Run(ctx context.Context) error {
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
-	// No reader of the output can end the node or hold it up, by leaving or by stalling.
+	// A closed or stalled pipe on the output must not stop or block the server.
 	signal.Ignore(syscall.SIGPIPE)
 	stdout := logbuffer.New(os.Stdout, func(uint64) {})
 	stderr := logbuffer.New(os.Stderr, func(lines uint64) { slog.Error("log lines were lost", "lines", lines) })
