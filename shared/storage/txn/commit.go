@@ -56,8 +56,8 @@ func (tx *Tx) write(c change) (write store.Write, err error) {
 }
 
 // resolve finds the outcome of a commit that got no answer, by sending it again.
-// Only one of the copies can apply. A conflict means that the first can no
-// longer arrive late, and the records then tell whether it came in time.
+// Only one of the copies can apply. After a conflict, the records tell whether the
+// first has applied, or whether it never can.
 func (tx *Tx) resolve(writes []store.Write, cause error) error {
 	for attempt, resends := 0, 0; resends < maxResends && pause(tx.ctx, attempt) == nil; attempt++ {
 		switch err := tx.db.Store.Commit(tx.ctx, writes...); {
@@ -91,18 +91,21 @@ const (
 
 // outcomeOfAll takes the strongest evidence, since a commit is all or nothing.
 func (tx *Tx) outcomeOfAll(writes []store.Write) outcome {
-	verdict, unread := unknown, false
-	for _, write := range writes {
-		if write.CheckOnly {
-			continue // A check changes no revision.
+	verdict, unread, blocked := unknown, false, false
+	for _, write := range slices.Backward(writes) { // The checks first: what blocks the commit must predate the evidence.
+		if write.CheckOnly && write.Expect == 0 {
+			continue // This blocks nothing for good, since the record may be deleted again.
 		}
 		now, err := tx.db.read(tx.ctx, write.Key)
-		unread = unread || err != nil
+		unread, blocked = unread || err != nil, blocked || now.revision() != write.Expect
+		if write.CheckOnly {
+			continue
+		}
 		if verdict = max(verdict, outcomeOf(write, now)); verdict == applied {
 			return applied
 		}
 	}
-	if unread {
+	if unread || !blocked {
 		return unknown
 	}
 	return verdict

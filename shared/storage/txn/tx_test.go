@@ -83,26 +83,47 @@ func TestARecordOfAnUndeclaredKindIsNotWritten(t *testing.T) {
 	holds(t, db, counter, 0)
 }
 
+// copySecond makes counter 10 more than second, which it only reads.
+func copySecond(t *testing.T, db *txn.DB) error {
+	return db.Update(t.Context(), func(tx *txn.Tx) error {
+		var seen int
+		_, err := tx.Get(second, &seen)
+		tx.Depend(second)
+		bump(t, tx, counter)
+		tx.Put(counter, 10+seen, store.Schedule{})
+		return err
+	})
+}
+
 func TestACommitDependsOnARecordThatItOnlyRead(t *testing.T) {
-	for name, f := range map[string]func(rival func()) []fault{
-		"a rival before the commit":    func(rival func()) []fault { return []fault{before(rival)} },
-		"a rival after a lost request": func(rival func()) []fault { return []fault{lostRequest, before(rival)} },
+	for name, c := range map[string]struct {
+		initial int
+		first   []fault
+	}{
+		"created":                      {0, nil},
+		"changed":                      {1, nil},
+		"changed after a lost request": {1, []fault{lostRequest}},
 	} {
-		for _, initial := range []int{0, 1} {
-			db := newDB(t)
-			add(t, db, counter, 1)
-			add(t, db, second, initial)
-			require.NoError(t, through(db, f(func() { add(t, db, second, 1) })...).Update(t.Context(), func(tx *txn.Tx) error {
-				var seen int
-				_, err := tx.Get(second, &seen)
-				tx.Depend(second)
-				bump(t, tx, counter)
-				tx.Put(counter, 10+seen, store.Schedule{})
-				return err
-			}), name)
-			holds(t, db, counter, 10+initial+1)
-		}
+		db := newDB(t)
+		add(t, db, counter, 1)
+		add(t, db, second, c.initial)
+		rival := before(func() { add(t, db, second, 1) })
+		require.NoError(t, copySecond(t, through(db, append(c.first, rival)...)), name)
+		holds(t, db, counter, 10+c.initial+1)
 	}
+}
+
+func TestACommitThatMayStillArriveIsNotCalledLost(t *testing.T) {
+	db := newDB(t)
+	add(t, db, counter, 1)
+	var arrive func() error
+	delayed := func(apply func() error) error { arrive = apply; return errNoReply }
+	err := copySecond(t, through(db, delayed, before(func() { add(t, db, second, 1) })))
+	require.ErrorIs(t, err, txn.ErrUnknownOutcome)
+
+	require.NoError(t, remove(t.Context(), db, second))
+	require.NoError(t, arrive())
+	holds(t, db, counter, 10)
 }
 
 func TestADependencyThatChangesAfterTheCommitDoesNotRepeatIt(t *testing.T) {
