@@ -37,7 +37,7 @@ type Endpoint struct {
 // Address is host:port.
 func (e Endpoint) Address() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
 
-// Loopback reports whether the host is this machine by its very name.
+// Loopback reports whether the host is localhost or a loopback address. It looks up no name.
 func (e Endpoint) Loopback() bool {
 	address, err := netip.ParseAddr(e.Host)
 	return strings.EqualFold(e.Host, "localhost") || err == nil && address.IsLoopback()

@@ -17,9 +17,9 @@ import (
 // validRequest is the least that a target at this URL needs.
 func validRequest(url string) wire.TargetRequest {
 	r := wire.TargetRequest{TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: url, Accounts: []string{"*"}}, Secret: new(signing.NewSecret())}
-	for prefix, kind := range map[string]wire.TargetType{"ldap": wire.TargetLDAP, "postgres": wire.TargetPostgres, "m": wire.TargetMySQL, "redis": wire.TargetRedis} {
+	for prefix, targetType := range map[string]wire.TargetType{"ldap": wire.TargetLDAP, "postgres": wire.TargetPostgres, "m": wire.TargetMySQL, "redis": wire.TargetRedis} {
 		if strings.HasPrefix(url, prefix) {
-			r.Type = kind
+			r.Type = targetType
 		}
 	}
 	if r.Type == wire.TargetLDAP {

@@ -23,7 +23,7 @@ const (
 	maxListBytes = 300 << 10
 )
 
-// The list is one record, so that no change is decided on a lagging index.
+// The list is one record, so that a transaction reads it consistently, without an index.
 var listKey = kind.Declare("target", kind.Keep, kind.Impersonal).Key("all", "list")
 
 // Load reads the list of targets.
@@ -36,7 +36,7 @@ func Load(tx *txn.Tx) (Configs, error) {
 // Registry manages the list of targets.
 type Registry struct {
 	DB *txn.DB
-	// Vet, if set, may refuse settings that are valid but not allowed here.
+	// Vet, if set, may refuse settings that are valid but not allowed in this deployment.
 	Vet func(ctx context.Context, settings wire.TargetSettings) error
 }
 
@@ -141,7 +141,7 @@ func (r Registry) Check(ctx context.Context, connector Connector, name string) (
 	}
 	target, err := connector.Connect(config)
 	if err != nil {
-		return wire.TargetCheck{Checks: []wire.Finding{{Name: "connection", Detail: err.Error()}}}, nil //nolint:nilerr // A failed check is an answer.
+		return wire.TargetCheck{Checks: []wire.Finding{{Name: StepConnection, Detail: err.Error()}}}, nil //nolint:nilerr // A failed check is an answer.
 	}
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout())
 	defer cancel()

@@ -1,5 +1,8 @@
-// Package target defines the systems that passwords are carried to, their
-// settings, and the fencing that keeps a late or blind write off them.
+// Package target defines the systems that passwords are carried to: their types, their
+// settings, and the fence that stops a late or blind write.
+//
+// A type has a descriptor in types.go and a driver in a package of its name. This
+// package links no driver; package pool links them all.
 package target
 
 import (
@@ -14,21 +17,15 @@ import (
 // Target is a connection to one configured system, safe for concurrent use.
 // No error from it holds a verifier or a connection secret.
 type Target interface {
-	// Deliver brings the user's account to the delivery's version. It returns
-	// nil once the target holds it, a *Refusal if trying again cannot help, ErrBusy
-	// if it got no turn, and any other error for a transient failure.
+	// Deliver writes the delivery's version to the user's account. It returns nil once
+	// the target holds it, a *Refusal if a retry cannot help, ErrBusy if too many calls
+	// are under way, and any other error for a transient failure.
 	Deliver(ctx context.Context, delivery Delivery) error
 	// Inspect reads what the target holds for a user, without a write or a failed
 	// login. It returns errors.ErrUnsupported if the target cannot be read.
 	Inspect(ctx context.Context, userID string) (Stored, error)
 	// Check tests connection, TLS, rights and format, and changes no user.
 	Check(ctx context.Context) []wire.Finding
-}
-
-// Driver is a Target that holds connections. Each type's package opens one.
-type Driver interface {
-	Target
-	Close()
 }
 
 // Connector finds the connection for a target's current settings. It does no
@@ -44,24 +41,24 @@ type Delivery struct {
 	// Delta has the user, the version and the chain. Its NewHash is Verifier.Value.
 	Delta    wire.Delta
 	Verifier verifier.Verifier
-	// Fence is what the claim knew about this user on this target.
+	// Fence decides whether what the target holds for this user may be replaced.
 	Fence Fence
-	// Report, if set, is told the version that a Lockstep node says it holds.
+	// Report, if set, is called with the version that a receiving Lockstep node holds.
 	Report func(version int64)
 }
 
-// Fence judges what a target holds. Only a target that can be read uses it.
+// Fence stops a late or blind write. Only a target that can be read uses it.
 type Fence interface {
-	// Admit returns the version to write next to the verifier if held may be
+	// Admit returns the version to write next to the verifier if stored may be
 	// replaced, and a conflict if someone else set it. On first contact and under
-	// force it first records held, which fails if the claim has been lost.
-	Admit(ctx context.Context, held Stored) (version int64, err error)
+	// force it first records stored, which fails if the claim has been lost.
+	Admit(ctx context.Context, stored Stored) (version int64, err error)
 }
 
 // Stored is what a target holds for a user.
 type Stored struct {
-	// Fingerprint identifies the password: for one of ours, it is Verifier.Fingerprint. It is
-	// empty if the account has none.
+	// Fingerprint identifies the password, and is empty if the account has none. For a
+	// password that Lockstep wrote, it equals Verifier.Fingerprint.
 	Fingerprint string
 	// Version is the number that Lockstep last wrote next to the password, or
 	// zero if there is none.
@@ -92,7 +89,7 @@ func Conflict(format string, args ...any) *Refusal {
 	return &Refusal{Reason: wire.ReasonConflict, Detail: fmt.Sprintf(format, args...)}
 }
 
-// ErrBusy means that a call was not made, because the target is at work on others.
+// ErrBusy means that a call was not made, because too many others are under way.
 var ErrBusy = errors.New("the target is busy with other calls")
 
 // ErrChanged means that an account no longer holds what a write expected.

@@ -24,7 +24,7 @@ func TestAVersionDeliveredTwiceIsWrittenOnce(t *testing.T) {
 		n.skip(n.attempt(task, p))
 		p.fault = nil
 		n.attempt(task, p)
-		n.settle(task, "COMMITTED")
+		n.runTask(task, "COMMITTED")
 
 		writes := p.count(p.verifier)
 		if receiver, ok := s.(peer); ok {
@@ -60,11 +60,11 @@ func TestDriftIsAConflictUntilForced(t *testing.T) {
 		n.sync(user, passwordA)
 		s.setPassword(t, user, passwordC)
 
-		task := n.settle(n.reset(user, passwordB), "conflict")
-		task = n.settle(n.retry(task, false), "conflict")
+		task := n.runTask(n.reset(user, passwordB), "conflict")
+		task = n.runTask(n.retry(task, false), "conflict")
 		expectPassword(t, s, user, passwordC, passwordB)
 
-		n.settle(n.retry(task, true), "COMMITTED")
+		n.runTask(n.retry(task, true), "COMMITTED")
 		expectPassword(t, s, user, passwordB, passwordC)
 		n.sync(user, passwordA)
 	})
@@ -78,10 +78,10 @@ func TestOneRefusalLeavesTheOtherTargetsAlone(t *testing.T) {
 			next := servers[(i+j)%len(servers)]
 			s := next.start(t)
 			s.create(t, user, initial)
-			n.put(next.name, s.request(map[bool]string{true: powerless, false: self}[j == 0], false))
+			n.put(next.name, s.request(map[bool]string{true: unprivileged, false: self}[j == 0], false))
 			systems[next.name] = s
 		}
-		task := n.settle(n.reset(user, passwordA), "rejected")
+		task := n.runTask(n.reset(user, passwordA), "rejected")
 		if len(task.Deliveries) != len(systems) {
 			t.Fatalf("got %+v", task.Deliveries)
 		}
@@ -98,12 +98,12 @@ func TestOneRefusalLeavesTheOtherTargetsAlone(t *testing.T) {
 	}
 }
 
-var hardPasswords = []string{"a¼ long pass", "密码 pass phrase", `it's a "quoted" \ pass`, " spaces at both ends ", strings.Repeat("long", 18)}
+var awkwardPasswords = []string{"a¼ long pass", "密码 pass phrase", `it's a "quoted" \ pass`, " spaces at both ends ", strings.Repeat("long", 18)}
 
-func TestHardPasswordsLogIn(t *testing.T) {
+func TestAwkwardPasswordsLogIn(t *testing.T) {
 	onEachSystem(t, func(t *testing.T, s system) {
 		user, n, previous := newUser(t, s), newNode(t, s.request(self, false)), initial
-		for _, password := range append(hardPasswords, strings.Repeat("most", 64)) {
+		for _, password := range append(awkwardPasswords, strings.Repeat("most", 64)) {
 			n.sync(user, password)
 			expectPassword(t, s, user, password, previous)
 			previous = password
@@ -121,7 +121,7 @@ func TestEveryFormatLogsIn(t *testing.T) {
 			request := s.request(self, false)
 			request.HashFormat = string(format)
 			user, n := newUser(t, s), newNode(t, request)
-			password := strings.Join(hardPasswords[:3], "") + " e\u0301"
+			password := strings.Join(awkwardPasswords[:3], "") + " e\u0301"
 			n.sync(user, password)
 			expectPassword(t, s, user, password, initial)
 			n.sync(user, passwordA)
@@ -144,7 +144,7 @@ func TestOnlyTheNamedAccountChanges(t *testing.T) {
 		}
 		// In this order, a write that strays lands on an account that is already done.
 		for i, user := range users {
-			n.settle(n.reset(user, fmt.Sprint("password ", i)), map[bool]string{true: "COMMITTED", false: "rejected"}[created[user]])
+			n.runTask(n.reset(user, fmt.Sprint("password ", i)), map[bool]string{true: "COMMITTED", false: "rejected"}[created[user]])
 		}
 		for i, user := range users {
 			if created[user] {
@@ -185,13 +185,13 @@ func TestALockedAccountStaysLocked(t *testing.T) {
 		n.sync(user, passwordA)
 		s.setLocked(t, user, true)
 		_, writeWouldUnlock := s.(directory)
-		task := n.settle(n.reset(user, passwordB), map[bool]string{true: "rejected", false: "COMMITTED"}[writeWouldUnlock])
+		task := n.runTask(n.reset(user, passwordB), map[bool]string{true: "rejected", false: "COMMITTED"}[writeWouldUnlock])
 		if s.login(t, user, passwordA) || s.login(t, user, passwordB) {
 			t.Fatal("the account was unlocked")
 		}
 		s.setLocked(t, user, false)
 		if writeWouldUnlock {
-			n.settle(n.retry(task, false), "COMMITTED")
+			n.runTask(n.retry(task, false), "COMMITTED")
 		}
 		expectPassword(t, s, user, passwordB, passwordA)
 	})
@@ -229,10 +229,10 @@ func TestAHashIsDeliveredOnlyWhereItCanBeHeld(t *testing.T) {
 		} {
 			user, n := newUser(t, s), newNode(t, request)
 			if task := n.receive(user, hash); request.Type == holder || request.Type == wire.TargetWebhook {
-				n.settle(task, "COMMITTED")
+				n.runTask(task, "COMMITTED")
 				expectPassword(t, s, user, passwordA, initial)
 			} else {
-				n.settle(task, "needs_plaintext")
+				n.runTask(task, "needs_plaintext")
 				expectPassword(t, s, user, initial, passwordA)
 			}
 		}
@@ -241,11 +241,11 @@ func TestAHashIsDeliveredOnlyWhereItCanBeHeld(t *testing.T) {
 
 func TestNoVerifierReachesTheServersLog(t *testing.T) {
 	onEachServer(t, func(t *testing.T, s server) {
-		for connectAs, outcome := range map[string]string{self: "COMMITTED", powerless: "rejected"} {
+		for connectAs, outcome := range map[string]string{self: "COMMITTED", unprivileged: "rejected"} {
 			user, n, p := newUser(t, s), newNode(t, s.request(connectAs, false)), newProxy(t, 0)
 			task := n.reset(user, passwordA)
 			n.attempt(task, p)
-			task = n.settle(task, outcome)
+			task = n.runTask(task, outcome)
 			p.drain()
 			// A log may escape the value, so the test looks for a part of it.
 			if part := p.verifier[len(p.verifier)-16:]; strings.Contains(s.Output()+task.Deliveries[0].Error, part) {

@@ -35,8 +35,8 @@ func (n *node) expectReadOnly(user string) wire.Task {
 		n.t.Errorf("the check says %+v", finding)
 	}
 	// A replica that lacks an account may only be behind.
-	n.settle(n.reset(newName(), passwordB), "retries_exhausted")
-	return n.settle(n.reset(user, passwordB), "retries_exhausted")
+	n.runTask(n.reset(newName(), passwordB), "retries_exhausted")
+	return n.runTask(n.reset(user, passwordB), "retries_exhausted")
 }
 
 // syncAtOnce expects the first attempt to deliver.
@@ -82,7 +82,7 @@ func TestPostgresTargetUsesOnlyAPrimary(t *testing.T) {
 	pooler.Switch(t, standby.PostgresServer)
 	task := pooled.expectReadOnly(user)
 	pooler.Switch(t, primary.PostgresServer)
-	pooled.settle(pooled.retry(task, false), "COMMITTED")
+	pooled.runTask(pooled.retry(task, false), "COMMITTED")
 	expectPassword(t, primary, user, passwordB, passwordA)
 
 	name := testenv.StartRelay(t, primary.Address())
@@ -123,13 +123,13 @@ func TestPostgresTargetThroughPgBouncer(t *testing.T) {
 
 	p.setPassword(t, user, passwordC)
 	n.expectAudit(user, wire.Drifted)
-	task := n.settle(n.reset(user, passwordA), "conflict")
+	task := n.runTask(n.reset(user, passwordA), "conflict")
 	expectPassword(t, p, user, passwordC, passwordA)
 
 	request.Secret = new(secret + " mistyped")
 	newNode(t, request).refuse(user, passwordA, "authentication failed")
 
-	n.settle(n.retry(task, true), "COMMITTED")
+	n.runTask(n.retry(task, true), "COMMITTED")
 	p.Restart(t)
 	expectPassword(t, p, user, passwordA, passwordC)
 }
@@ -165,7 +165,7 @@ func TestMySQLTargetUsesOnlyAWritableServer(t *testing.T) {
 			m.exec(t, "SET GLOBAL read_only = OFF")
 			p := newProxy(t, 0)
 			stranded.attempt(stranded.retry(task, false), p)
-			stranded.settle(task, "COMMITTED")
+			stranded.runTask(task, "COMMITTED")
 
 			// A write that lands just after the demotion may never reach the new primary.
 			late := paused{node: stranded, task: stranded.reset(user, passwordC), proxy: newProxy(t, p.firstStep("ALTER USER"))}
@@ -175,7 +175,7 @@ func TestMySQLTargetUsesOnlyAWritableServer(t *testing.T) {
 			m.exec(t, "SET GLOBAL read_only = ON")
 			late.finish()
 			stranded.skip(stranded.Delivery.Settings.InFlightTimeout)
-			stranded.settle(late.task, "retries_exhausted")
+			stranded.runTask(late.task, "retries_exhausted")
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,19 +40,21 @@ func TestAHangingTargetFailsFast(t *testing.T) {
 	t.Parallel()
 	silent, healthy := listen(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }), startPeer(t)
 	n := newNode(t, healthy.request(self, false))
-	for kind, url := range map[wire.TargetType]string{
-		wire.TargetWebhook: "http://", wire.TargetLDAP: "ldap://", wire.TargetPostgres: "postgres://u@", wire.TargetMySQL: "mysql://u@", wire.TargetRedis: "redis://u@",
-	} {
-		request := requestFor(kind, url+silent, false, certificate{})
+	for _, targetType := range target.Types() {
+		url := targetType.Schemes[max(0, slices.IndexFunc(targetType.Schemes, func(s target.Scheme) bool { return !s.TLS }))].Name + "://"
+		if targetType.URL.User != target.NoUser {
+			url += "u@"
+		}
+		request := requestFor(targetType.Name, url+silent, false, certificate{})
 		// The breaker stays open for two timeouts of real time, which must outlast a stall.
 		request.TimeoutSeconds, request.Secret = new(3), new(signing.NewSecret())
-		if kind == wire.TargetLDAP {
+		if request.Type == wire.TargetLDAP {
 			request.BindDN, request.DNTemplate, request.HashFormat = dnOf(self), "uid={userId},"+people, "ldap-ssha"
 		}
-		n.put(string(kind), request)
+		n.put(string(request.Type), request)
 	}
 	user := newName()
-	task := n.settle(n.reset(user, passwordA), "retries_exhausted")
+	task := n.runTask(n.reset(user, passwordA), "retries_exhausted")
 	// Three attempts time out, and the fourth is not made.
 	for _, d := range task.Deliveries {
 		if d.Target != main && !strings.HasPrefix(d.Error, "not tried") {

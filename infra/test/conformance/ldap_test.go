@@ -48,7 +48,7 @@ func startDirectory(t testing.TB, global, database string) directory {
 	require.NoError(t, d.admin.Bind(testenv.LDAPRootDN, testenv.LDAPRootPassword))
 	d.add(t, testenv.LDAPSuffix, "objectClass", "domain")
 	d.add(t, people, "objectClass", "organizationalUnit")
-	for _, user := range []string{self, powerless} {
+	for _, user := range []string{self, unprivileged} {
 		d.add(t, dnOf(user), "objectClass", "account", "objectClass", "simpleSecurityObject", "userPassword", secret)
 	}
 	return d
@@ -174,13 +174,13 @@ func TestLDAPKeepsALockThatIsInThePasswordItself(t *testing.T) {
 	for _, locked := range []string{"{CRYPT}!" + hash.Value, "{crypt}!!" + hash.Value, "!{CRYPT}" + hash.Value, "{SSHA}!" + strings.Repeat("A", 32)} {
 		user, n := newUser(t, d), newNode(t, d.request(self, false))
 		d.replace(t, dnOf(user), "userPassword", locked)
-		task := n.settle(n.reset(user, passwordA), "rejected")
-		n.settle(n.retry(task, true), "rejected")
+		task := n.runTask(n.reset(user, passwordA), "rejected")
+		n.runTask(n.retry(task, true), "rejected")
 		if d.login(t, user, passwordA) {
 			t.Errorf("%.10s: the account was unlocked", locked)
 		}
 		d.replace(t, dnOf(user), "userPassword", strings.ReplaceAll(locked, "!", ""))
-		n.settle(n.retry(task, false), "COMMITTED")
+		n.runTask(n.retry(task, false), "COMMITTED")
 		expectPassword(t, d, user, passwordA)
 	}
 	// These say only that there is no password yet.

@@ -44,7 +44,7 @@ func startMySQL(t testing.TB, start func(testing.TB, ...string) *testenv.MySQLSe
 	var err error
 	m.admin, err = sql.Open("mysql", "root@unix("+m.Socket+")/?multiStatements=true")
 	require.NoError(t, err)
-	m.exec(t, "CREATE USER %s IDENTIFIED BY '%s', %s IDENTIFIED BY '%[2]s'", self, secret, powerless)
+	m.exec(t, "CREATE USER %s IDENTIFIED BY '%s', %s IDENTIFIED BY '%[2]s'", self, secret, unprivileged)
 	m.exec(t, "GRANT CREATE USER ON *.* TO %s; GRANT SELECT ON mysql.user TO %[1]s; GRANT CREATE, SELECT, INSERT, UPDATE ON lockstep.* TO %[1]s", self)
 	return m
 }

@@ -108,8 +108,8 @@ func (n *node) attempt(task wire.Task, targets target.Connector) time.Duration {
 	return wait
 }
 
-// settle makes attempts until the task has ended, and expects a status or a reason.
-func (n *node) settle(task wire.Task, want string) wire.Task {
+// runTask makes attempts until the task has ended, and expects a status or a reason.
+func (n *node) runTask(task wire.Task, want string) wire.Task {
 	n.t.Helper()
 	for wait := n.attempt(task, n.pool); wait > 0; wait = n.attempt(task, n.pool) {
 		n.skip(wait)
@@ -124,13 +124,13 @@ func (n *node) settle(task wire.Task, want string) wire.Task {
 
 func (n *node) sync(user, password string) wire.Task {
 	n.t.Helper()
-	return n.settle(n.reset(user, password), "COMMITTED")
+	return n.runTask(n.reset(user, password), "COMMITTED")
 }
 
 // refuse expects the only target to reject a change at once, for a reason with these words.
 func (n *node) refuse(user, password, words string) {
 	n.t.Helper()
-	task := n.settle(n.reset(user, password), "rejected")
+	task := n.runTask(n.reset(user, password), "rejected")
 	if task.Retries != 0 || !strings.Contains(task.Deliveries[0].Error, words) {
 		n.t.Errorf("want a refusal with %q at once, got %q after %d retries", words, task.Deliveries[0].Error, task.Retries)
 	}
@@ -187,7 +187,7 @@ func (n *node) expectCheck(failing string) (failed wire.Finding) {
 	return failed
 }
 
-// hooked is a target.Connector that tells a test of the calls on a node's pool.
+// hooked is a target.Connector that calls a test's hooks around the calls on a node's pool.
 type hooked struct {
 	target.Target
 	pool          *pool.Pool

@@ -19,13 +19,13 @@ func TestAuditTellsTheFourStatesApart(t *testing.T) {
 		user, n := newUser(t, s), newNode(t, s.request(self, false))
 		task := n.reset(user, passwordA)
 		n.expectAudit(user, wire.AuditUnknown)
-		n.settle(task, "COMMITTED")
+		n.runTask(task, "COMMITTED")
 		n.expectAudit(user, wire.InSync)
 
 		task = n.reset(user, passwordB)
 		n.expectAudit(user, wire.Behind)
 		expectPassword(t, s, user, passwordA)
-		n.settle(task, "COMMITTED")
+		n.runTask(task, "COMMITTED")
 
 		s.setPassword(t, user, passwordC)
 		n.expectAudit(user, wire.Drifted)
@@ -106,7 +106,7 @@ func TestCheckSaysWhatToGrant(t *testing.T) {
 		wire.TargetLDAP: "write on userPassword", wire.TargetPostgres: "CREATEROLE", wire.TargetMySQL: "GRANT CREATE USER", wire.TargetRedis: "+acl|setuser",
 	}
 	onEachServer(t, func(t *testing.T, s server) {
-		request := s.request(powerless, false)
+		request := s.request(unprivileged, false)
 		if fix := newNode(t, request).expectCheck("rights").Fix; !strings.Contains(fix, grants[request.Type]) {
 			t.Errorf("the fix is %q", fix)
 		}
@@ -119,7 +119,7 @@ func TestAWrongSecretIsRejected(t *testing.T) {
 		request.Secret = new(secret + " mistyped")
 		n := newNode(t, request)
 		n.expectCheck("connection")
-		n.settle(n.reset(newUser(t, s), passwordA), "rejected")
+		n.runTask(n.reset(newUser(t, s), passwordA), "rejected")
 	})
 }
 
@@ -132,11 +132,11 @@ func TestAnOutageIsRetried(t *testing.T) {
 		down.URL = address.String()
 		user, n := newUser(t, s), newNode(t, down)
 		n.expectCheck("connection")
-		task := n.settle(n.reset(user, passwordA), "retries_exhausted")
+		task := n.runTask(n.reset(user, passwordA), "retries_exhausted")
 		n.expectAudit(user, wire.AuditUnknown)
 
 		n.put(main, up)
-		n.settle(n.retry(task, false), "COMMITTED")
+		n.runTask(n.retry(task, false), "COMMITTED")
 		expectPassword(t, s, user, passwordA, initial)
 	})
 }
@@ -149,12 +149,12 @@ func TestTLSIsVerified(t *testing.T) {
 		if fix := n.expectCheck("tls").Fix; !strings.Contains(fix, "caCertificate") {
 			t.Errorf("the fix is %q", fix)
 		}
-		task := n.settle(n.reset(user, passwordA), "retries_exhausted")
+		task := n.runTask(n.reset(user, passwordA), "retries_exhausted")
 
 		trusting.Accounts = []string{user}
 		n.put(main, trusting)
 		n.expectCheck("")
-		n.settle(n.retry(task, false), "COMMITTED")
+		n.runTask(n.retry(task, false), "COMMITTED")
 		expectPassword(t, s, user, passwordA, initial)
 	})
 }

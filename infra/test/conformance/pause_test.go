@@ -32,7 +32,7 @@ func beforeEachStep(t *testing.T, s system, contacted bool, test func(t *testing
 	}
 	rehearsal := begin(t, 0)
 	rehearsal.attempt(rehearsal.task, rehearsal.proxy)
-	rehearsal.settle(rehearsal.task, "COMMITTED")
+	rehearsal.runTask(rehearsal.task, "COMMITTED")
 
 	// The steps run at once, since some wait for the server to take a lock back.
 	var steps sync.WaitGroup

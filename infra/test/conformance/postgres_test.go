@@ -21,7 +21,7 @@ func startPostgres(t testing.TB, settings ...string) postgres {
 	p := administer(t, testenv.StartPostgres(t, append(settings, "ssl=on", "ssl_cert_file="+c.file, "ssl_key_file="+c.keyFile, "log_statement=ddl", "log_line_prefix=%u ")...))
 	p.certificate = c
 	p.exec(t, "CREATE ROLE %s LOGIN CREATEROLE PASSWORD '%s'", self, secret)
-	p.exec(t, "CREATE ROLE %s LOGIN PASSWORD '%s'", powerless, secret)
+	p.exec(t, "CREATE ROLE %s LOGIN PASSWORD '%s'", unprivileged, secret)
 	return p
 }
 
@@ -121,7 +121,7 @@ func TestPostgresRolesOfEveryKindOfPassword(t *testing.T) {
 			expectPassword(t, p, user, passwordA)
 			n.expectAudit(user, wire.InSync)
 			p.exec(t, "ALTER ROLE %s PASSWORD %s", user, before)
-			n.settle(n.reset(user, passwordB), "conflict")
+			n.runTask(n.reset(user, passwordB), "conflict")
 		}
 	}
 

@@ -105,14 +105,14 @@ func (p *proxy) step(data []byte) {
 func (p *proxy) count(text string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return countHolding(p.steps, text)
+	return countContaining(p.steps, text)
 }
 
 // countPassed is count for the steps before the one that is paused.
 func (p *proxy) countPassed(text string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return countHolding(p.steps[:p.pauseAt-1], text)
+	return countContaining(p.steps[:p.pauseAt-1], text)
 }
 
 // firstStep returns the number of the first step that holds text.
@@ -122,7 +122,7 @@ func (p *proxy) firstStep(text string) int {
 	return 1 + slices.IndexFunc(p.steps, func(step []byte) bool { return bytes.Contains(step, []byte(text)) })
 }
 
-func countHolding(steps [][]byte, text string) (n int) {
+func countContaining(steps [][]byte, text string) (n int) {
 	for _, step := range steps {
 		if bytes.Contains(step, []byte(text)) {
 			n++

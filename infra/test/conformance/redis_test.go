@@ -43,7 +43,7 @@ func startRedis(t testing.TB, start redisStarter, persist string) redisServer {
 		"--tls-cert-file", r.certificate.file, "--tls-key-file", r.certificate.keyFile)...)
 	r.admin = redis.NewClient(&redis.Options{Addr: r.Address()})
 	r.setUser(t, self, append(strings.Fields("on +acl|getuser +acl|setuser +acl|dryrun "+rights), ">"+secret)...)
-	r.setUser(t, powerless, "on", ">"+secret)
+	r.setUser(t, unprivileged, "on", ">"+secret)
 	return r
 }
 
@@ -145,7 +145,7 @@ func TestRedisWithoutSavingFallsBackAtARestart(t *testing.T) {
 		n.sync(user, passwordA)
 		r.Restart(t)
 		expectPassword(t, r, user, initial, passwordA)
-		n.settle(n.reset(user, passwordB), "conflict")
+		n.runTask(n.reset(user, passwordB), "conflict")
 	})
 }
 
@@ -186,7 +186,7 @@ func TestRedisUsersOfEveryKind(t *testing.T) {
 		expectPassword(t, r, open, passwordA, passwordB)
 
 		r.setUser(t, open, ">"+passwordC)
-		n.settle(n.reset(open, passwordB), "conflict")
+		n.runTask(n.reset(open, passwordB), "conflict")
 		expectPassword(t, r, open, passwordC, passwordB)
 
 		boss := newUser(t, r)

@@ -23,11 +23,11 @@ import (
 )
 
 // Each server has two accounts to connect as, with one secret: self has the least
-// rights that docs/targets.md names, and powerless has none.
+// rights that docs/targets.md names, and unprivileged has none.
 const (
-	self      = "lockstep"
-	powerless = "powerless"
-	secret    = "connection-secret"
+	self         = "lockstep"
+	unprivileged = "unprivileged"
+	secret       = "connection-secret"
 )
 
 // system is a running server, as its administrator and its users see it.
@@ -126,7 +126,7 @@ func expectPassword(t *testing.T, s system, user, password string, others ...str
 }
 
 // runClient reports whether a client's login succeeded. It fails the test unless
-// the output has the mark of a success or of a refusal.
+// the output has the text of a success or of a refusal.
 func runClient(t *testing.T, accepted string, refused []string, env []string, command ...string) bool {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
@@ -170,9 +170,9 @@ func newCertificate(t testing.TB) certificate {
 	return c
 }
 
-func requestFor(kind wire.TargetType, url string, tls bool, c certificate) wire.TargetRequest {
+func requestFor(targetType wire.TargetType, url string, tls bool, c certificate) wire.TargetRequest {
 	request := wire.TargetRequest{
-		TargetSettings: wire.TargetSettings{Type: kind, URL: url, Default: true, Accounts: []string{"*"}, TimeoutSeconds: new(20)},
+		TargetSettings: wire.TargetSettings{Type: targetType, URL: url, Default: true, Accounts: []string{"*"}, TimeoutSeconds: new(20)},
 		Secret:         new(secret),
 	}
 	if tls {

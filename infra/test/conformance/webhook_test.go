@@ -96,11 +96,11 @@ func TestWebhookSendsTheChosenFormat(t *testing.T) {
 		var sent []wire.Delta
 		watched := hooked{pool: n.pool, delivered: func(d target.Delivery) { sent = append(sent, d.Delta) }}
 		n.attempt(n.reset(user, passwordA), watched)
-		n.attempt(n.reset(user, hardPasswords[1]), watched)
+		n.attempt(n.reset(user, awkwardPasswords[1]), watched)
 		if len(sent) != 2 || !strings.HasPrefix(sent[1].NewHash, prefix) || *sent[0].OldHash != "" || *sent[1].OldHash != sent[0].NewHash {
 			t.Errorf("%s: sent %+v", format, sent)
 		}
-		expectPassword(t, p, user, hardPasswords[1], passwordA)
+		expectPassword(t, p, user, awkwardPasswords[1], passwordA)
 		n.expectAudit(user, wire.AuditUnknown)
 
 		_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: strings.Repeat("x", 73)})

@@ -41,7 +41,7 @@ func modifyIf(dn, filter string) (*ldap.ModifyRequest, error) {
 }
 
 // requireAssertions returns errNoAssertions unless the server lists the control. One
-// that hides its list has to turn down a false assertion about the entry at dn.
+// that hides its list must refuse a false assertion about the entry at dn.
 func requireAssertions(c *ldap.Conn, dn string) error {
 	const list = "supportedControl"
 	root, err := c.Search(&ldap.SearchRequest{Scope: ldap.ScopeBaseObject, Filter: anyEntry, Attributes: []string{list}})

@@ -25,7 +25,7 @@ var escapedStars = regexp.MustCompile(`(\\2a)+`)
 // Check tries the rights on one of the users' entries, without changing it.
 func (t *Target) Check(ctx context.Context) []wire.Finding {
 	c, err := t.connect(ctx)
-	findings := t.endpoint.Reached(err)
+	findings := t.endpoint.ConnectionFindings(err)
 	if err != nil {
 		return findings
 	}
@@ -33,12 +33,12 @@ func (t *Target) Check(ctx context.Context) []wire.Finding {
 	_, _, parent := t.template()
 	fix := fmt.Sprintf(`Under %q, give %q read on the entries and on %s, and write on %s: by dn.exact="%[2]s" write.`,
 		parent, t.config.Settings.BindDN, lockAttribute, passwordAttribute)
-	err = c.during(ctx, t.checkRights)
+	err = c.run(ctx, t.checkRights)
 	if errors.Is(err, errNoAssertions) {
 		fix = "Use a directory that supports RFC 4528, such as OpenLDAP."
 	}
 	return append(findings,
-		target.Found(target.StepRights, err, "it may read and write "+passwordAttribute+", tried on one entry", fix),
+		target.NewFinding(target.StepRights, err, "it may read and write "+passwordAttribute+", tried on one entry", fix),
 		t.checkFormat(ctx, c))
 }
 
@@ -86,24 +86,24 @@ func (t *Target) sample(c *ldap.Conn) (entry, error) {
 	return entry{}, fmt.Errorf("no entry that fits dnTemplate and accounts can be seen under %s", parent)
 }
 
-// checkFormat can go only by Lockstep's own entry, since the server stores a value
+// checkFormat has only Lockstep's own entry as evidence, since the server stores a value
 // of any scheme without complaint, and a trial login could lock a user out.
 func (t *Target) checkFormat(ctx context.Context, c conn) wire.Finding {
 	switch t.config.Format() {
 	case verifier.LDAPSSHA:
-		return target.Found(target.StepFormat, nil, "{SSHA} is built into OpenLDAP", "")
+		return target.NewFinding(target.StepFormat, nil, "{SSHA} is built into OpenLDAP", "")
 	case verifier.LDAPArgon2:
 	default:
-		return target.Found(target.StepFormat, nil, "{CRYPT} is built into OpenLDAP, and relies on the server's crypt(3), which cannot be tested from here", "")
+		return target.NewFinding(target.StepFormat, nil, "{CRYPT} is built into OpenLDAP, and relies on the server's crypt(3), which cannot be tested from here", "")
 	}
-	err := c.during(ctx, func(c *ldap.Conn) error {
+	err := c.run(ctx, func(c *ldap.Conn) error {
 		result, err := c.Search(&ldap.SearchRequest{BaseDN: t.config.Settings.BindDN, Scope: ldap.ScopeBaseObject, Filter: anyEntry, Attributes: []string{passwordAttribute}})
 		if err == nil && slices.ContainsFunc(result.Entries, holdsOnlyArgon2) {
 			return nil
 		}
 		return errors.New("nothing shows that the server knows {ARGON2}; if it does not, nobody can log in after a change")
 	})
-	return target.Found(target.StepFormat, err, "the server knows {ARGON2}: Lockstep has just logged in by it",
+	return target.NewFinding(target.StepFormat, err, "the server knows {ARGON2}: Lockstep has just logged in by it",
 		"Load the argon2 module. To let this check prove it, store the password of bindDn as {ARGON2}, readable by that entry.")
 }
 

@@ -18,7 +18,7 @@ type conn struct {
 	socket net.Conn
 }
 
-func (c conn) during(ctx context.Context, call func(*ldap.Conn) error) error {
+func (c conn) run(ctx context.Context, call func(*ldap.Conn) error) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
 	err := call(c.Conn)
 	if !stop() {
@@ -30,15 +30,15 @@ func (c conn) during(ctx context.Context, call func(*ldap.Conn) error) error {
 	return classify(err)
 }
 
-// with runs call on an idle connection, or a new one. After a timeout the idle ones
-// are dropped, since they may all have gone silent.
-func (t *Target) with(ctx context.Context, call func(*ldap.Conn) error) error {
+// withConn runs call on an idle connection, or a new one. After a timeout the idle ones
+// are dropped, since they may all be dead.
+func (t *Target) withConn(ctx context.Context, call func(*ldap.Conn) error) error {
 	c, err := t.take(ctx)
 	if err != nil {
 		return err
 	}
 	defer t.put(c)
-	err = c.during(ctx, call)
+	err = c.run(ctx, call)
 	if errors.Is(err, context.DeadlineExceeded) {
 		t.closeIdle()
 	}
@@ -99,7 +99,7 @@ func (t *Target) connect(ctx context.Context) (conn, error) {
 	}
 	c := conn{Conn: ldap.NewConn(stream, direct), socket: socket}
 	c.Start()
-	err = c.during(ctx, func(c *ldap.Conn) error {
+	err = c.run(ctx, func(c *ldap.Conn) error {
 		if t.config.Settings.StartTLS {
 			if err := c.StartTLS(t.endpoint.TLS); err != nil {
 				return fmt.Errorf("StartTLS: %v", err) //nolint:errorlint // Like any failed handshake, it is a transient error.

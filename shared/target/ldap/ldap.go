@@ -1,6 +1,6 @@
 // Package ldap sets userPassword in an OpenLDAP directory.
 //
-// Every value is salted, so the value alone fences: a write asserts (RFC 4528)
+// Every value is salted, so no version is stored: a write asserts (RFC 4528)
 // that the entry still holds what was read.
 package ldap
 
@@ -57,32 +57,32 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (tar
 	return &Target{config: config, endpoint: endpoint, dial: dial, self: self}, nil
 }
 
-// Deliver brings the user's entry to the delivery's version.
+// Deliver writes the password of the user's entry.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 	return target.DeliverFenced(ctx, t, delivery)
 }
 
 // Inspect reads the entry's password.
-func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
-	err = t.with(ctx, func(c *ldap.Conn) error {
+func (t *Target) Inspect(ctx context.Context, userID string) (stored target.Stored, err error) {
+	err = t.withConn(ctx, func(c *ldap.Conn) error {
 		e, err := t.read(c, userID)
 		if slices.ContainsFunc(e.passwords, lockedHash.MatchString) {
 			return errLocked
 		}
-		held = e.holding()
+		stored = e.stored()
 		return err
 	})
-	return held, err
+	return stored, err
 }
 
 // Replace sets the password if the entry still holds expect, and is not locked.
 func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, _ int64) error {
-	return t.with(ctx, func(c *ldap.Conn) error {
+	return t.withConn(ctx, func(c *ldap.Conn) error {
 		e, err := t.read(c, userID)
 		if err != nil {
 			return err
 		}
-		if e.holding() != expect {
+		if e.stored() != expect {
 			return target.ErrChanged
 		}
 		if err := requireAssertions(c, e.dn); err != nil {
@@ -110,7 +110,7 @@ type entry struct {
 	passwords []string
 }
 
-func (e entry) holding() target.Stored {
+func (e entry) stored() target.Stored {
 	return target.Stored{Fingerprint: strings.Join(slices.Sorted(slices.Values(e.passwords)), "\n")}
 }
 

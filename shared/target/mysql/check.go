@@ -15,11 +15,11 @@ import (
 // Check runs a delivery's statements for an account that does not exist.
 func (t *Target) Check(ctx context.Context) []wire.Finding {
 	var findings []wire.Finding
-	err := t.with(ctx, func(conn *sql.Conn) (err error) {
+	err := t.withConn(ctx, func(conn *sql.Conn) (err error) {
 		findings, err = t.check(ctx, conn)
 		return err
 	})
-	return append(t.endpoint.Reached(err), findings...)
+	return append(t.endpoint.ConnectionFindings(err), findings...)
 }
 
 func (t *Target) check(ctx context.Context, conn *sql.Conn) ([]wire.Finding, error) {
@@ -36,7 +36,7 @@ func (t *Target) check(ctx context.Context, conn *sql.Conn) ([]wire.Finding, err
 		grants += fmt.Sprintf(" GRANT CREATE, SELECT, INSERT, UPDATE ON %s.* TO %s;", t.versions.database, self)
 	}
 	return []wire.Finding{
-		target.Found(target.StepRights, t.checkRights(ctx, conn), "the account may read and alter other accounts", grants),
+		target.NewFinding(target.StepRights, t.checkRights(ctx, conn), "the account may read and alter other accounts", grants),
 		t.checkFormat(ctx, conn),
 	}, nil
 }
@@ -77,5 +77,5 @@ func (t *Target) checkFormat(ctx context.Context, conn *sql.Conn) wire.Finding {
 	case validates:
 		err, fix = errors.New("a password validation plugin makes the server refuse hashes"), "SET GLOBAL strict_password_validation = OFF;"
 	}
-	return target.Found(target.StepFormat, err, fmt.Sprintf("the server has loaded %s", format), fix)
+	return target.NewFinding(target.StepFormat, err, fmt.Sprintf("the server has loaded %s", format), fix)
 }

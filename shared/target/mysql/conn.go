@@ -13,11 +13,11 @@ import (
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-// with runs call on a connection. If that is read-only, lost or silent, the idle ones
+// withConn runs call on a connection. If that is read-only, lost or timed out, the idle ones
 // are dropped too, since they lead to the same server. After a read-only one, call
 // runs once more on a new connection. It also runs again after losing a deadlock,
 // as the first writes to a server may while they create the table of versions.
-func (t *Target) with(ctx context.Context, call func(*sql.Conn) error) error {
+func (t *Target) withConn(ctx context.Context, call func(*sql.Conn) error) error {
 	for last := false; ; last = true {
 		conn, err := t.db.Conn(ctx)
 		if err != nil {
@@ -62,14 +62,14 @@ var (
 )
 
 func failedWith(err error, numbers ...uint16) bool {
-	said, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains(numbers, said.Number)
+	serverErr, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, serverErr.Number)
 }
 
 func classify(err error) error {
-	_, said := errors.AsType[*mysql.MySQLError](err)
+	_, fromServer := errors.AsType[*mysql.MySQLError](err)
 	switch {
-	case !said, failedWith(err, transientErrors...):
+	case !fromServer, failedWith(err, transientErrors...):
 		return err
 	case failedWith(err, readOnlyErrors...), failedWith(err, errOptionPrevents) && strings.Contains(err.Error(), "read-only"):
 		return target.ErrReadOnly

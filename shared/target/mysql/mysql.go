@@ -1,8 +1,8 @@
 // Package mysql sets the passwords of MySQL and MariaDB accounts.
 //
 // A write reads and alters the account under a named lock, on one connection, so
-// a worker that has lost the lock cannot write. A salted verifier fences by its
-// value; for the others a version is kept in a table.
+// a worker that has lost the lock cannot write. A salted verifier is unique to its
+// version; for the others a version is kept in a table.
 package mysql
 
 import (
@@ -50,24 +50,24 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (tar
 // Close ends the connections.
 func (t *Target) Close() { _ = t.db.Close() }
 
-// Deliver brings the user's account to the delivery's version.
+// Deliver writes the password of the user's account.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 	return target.DeliverFenced(ctx, t, delivery)
 }
 
 // Inspect reads the account's verifier and version.
-func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
-	err = t.with(ctx, func(conn *sql.Conn) error {
+func (t *Target) Inspect(ctx context.Context, userID string) (stored target.Stored, err error) {
+	err = t.withConn(ctx, func(conn *sql.Conn) error {
 		a, err := t.read(ctx, conn, userID)
-		held = a.held
+		stored = a.stored
 		return err
 	})
-	return held, err
+	return stored, err
 }
 
 // Replace sets the password and the version if the account still holds expect.
 func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, version int64) error {
-	return t.with(ctx, func(conn *sql.Conn) error {
+	return t.withConn(ctx, func(conn *sql.Conn) error {
 		return t.locked(ctx, conn, userID, func() error {
 			if err := t.write(ctx, conn, userID, expect, next, version); err != nil {
 				return err
@@ -84,11 +84,11 @@ func (t *Target) write(ctx context.Context, conn *sql.Conn, userID string, expec
 	if err != nil {
 		return err
 	}
-	if a.held != expect {
+	if a.stored != expect {
 		return target.ErrChanged
 	}
-	// ALTER USER cannot be part of a transaction. With the version first, a break
-	// in between leaves older writers shut out, and a retry finishes the job.
+	// ALTER USER cannot be part of a transaction. With the version first, a crash
+	// in between leaves older writers locked out, and a retry finishes the job.
 	if !next.Salted() {
 		if err := t.versions.set(ctx, conn, userID, t.config.Settings.AccountHost, version); err != nil {
 			return err
@@ -99,7 +99,7 @@ func (t *Target) write(ctx context.Context, conn *sql.Conn, userID string, expec
 			return err
 		}
 	}
-	if a.held.Fingerprint == next.Fingerprint() {
+	if a.stored.Fingerprint == next.Fingerprint() {
 		return nil
 	}
 	return t.alter(ctx, conn, userID, next)

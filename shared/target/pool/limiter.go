@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,9 +19,9 @@ import (
 
 const (
 	// timeoutsToTrip in a row stop the calls to a target, for two of its timeouts.
-	// Then one call at a time tries it. A quick failure holds nobody up, so it never trips.
+	// Then one call at a time tries it. A quick failure blocks no worker, so it doesn't count.
 	timeoutsToTrip = 3
-	// maxWaiting is how many calls may wait for a turn. Each holds a worker that
+	// maxWaiting is how many calls may wait for a slot. Each holds a worker that
 	// other targets need, so the rest go back to the queue.
 	maxWaiting = 32
 )
@@ -29,85 +31,86 @@ var (
 	errTripped = fmt.Errorf("not tried, because %d calls in a row to this target timed out", timeoutsToTrip)
 )
 
-// guard is a circuit breaker and a bulkhead around one target.
-type guard struct {
-	inner  target.Driver
+// limiter wraps a driver. It bounds the calls under way, stops calling a target that
+// hangs, and redacts secrets from errors.
+type limiter struct {
+	driver target.Driver
 	config target.Config
-	// turns has an element for each call under way.
-	turns   chan struct{}
+	// slots has an element for each call under way.
+	slots   chan struct{}
 	waiting atomic.Int64
 	breaker atomic.Pointer[gobreaker.CircuitBreaker[struct{}]]
 }
 
-func newGuard(inner target.Driver, config target.Config, calls int) *guard {
-	g := &guard{inner: inner, config: config, turns: make(chan struct{}, calls)}
-	g.resetBreaker()
-	return g
+func newLimiter(driver target.Driver, config target.Config, calls int) *limiter {
+	l := &limiter{driver: driver, config: config, slots: make(chan struct{}, calls)}
+	l.resetBreaker()
+	return l
 }
 
-func (g *guard) resetBreaker() {
-	g.breaker.Store(gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:      2 * g.config.Timeout(),
+func (l *limiter) resetBreaker() {
+	l.breaker.Store(gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:      2 * l.config.Timeout(),
 		ReadyToTrip:  func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= timeoutsToTrip },
 		IsSuccessful: func(err error) bool { return !errors.Is(err, errTimeout) },
 		IsExcluded:   func(err error) bool { return errors.Is(err, context.Canceled) },
 	}))
 }
 
-func (g *guard) Deliver(ctx context.Context, delivery target.Delivery) error {
+func (l *limiter) Deliver(ctx context.Context, delivery target.Delivery) error {
 	// The wait must leave the call its whole timeout.
-	err := g.call(ctx, timeLeft(ctx)-g.config.Timeout(), func(ctx context.Context) error { return g.inner.Deliver(ctx, delivery) })
-	secrets := []string{g.config.Secret, delivery.Verifier.Value}
+	err := l.call(ctx, timeLeft(ctx)-l.config.Timeout(), func(ctx context.Context) error { return l.driver.Deliver(ctx, delivery) })
+	secrets := []string{l.config.Secret, delivery.Verifier.Value}
 	if delivery.Delta.OldHash != nil {
 		secrets = append(secrets, *delivery.Delta.OldHash)
 	}
 	return redactError(err, secrets...)
 }
 
-func (g *guard) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
+func (l *limiter) Inspect(ctx context.Context, userID string) (stored target.Stored, err error) {
 	// The driver answers without a call, which the breaker must not count as a success.
-	if g.config.TakesDeltas() {
-		return g.inner.Inspect(ctx, userID)
+	if l.config.TakesDeltas() {
+		return l.driver.Inspect(ctx, userID)
 	}
-	err = g.call(ctx, timeLeft(ctx)/2, func(ctx context.Context) (err error) {
-		held, err = g.inner.Inspect(ctx, userID)
+	err = l.call(ctx, timeLeft(ctx)/2, func(ctx context.Context) (err error) {
+		stored, err = l.driver.Inspect(ctx, userID)
 		return err
 	})
-	return held, redactError(err, g.config.Secret)
+	return stored, redactError(err, l.config.Secret)
 }
 
-// Check goes past the breaker, and closes it if all is well: an operator who has
-// mended a target need not wait.
-func (g *guard) Check(ctx context.Context) []wire.Finding {
-	if !g.enter(ctx, timeLeft(ctx)/2) {
-		return []wire.Finding{target.Found(target.StepConnection, target.ErrBusy, "", "Check again when the target is less busy.")}
+// Check bypasses the breaker, and resets it if every step passes, so that an operator
+// who has fixed a target need not wait.
+func (l *limiter) Check(ctx context.Context) []wire.Finding {
+	if !l.acquire(ctx, timeLeft(ctx)/2) {
+		return []wire.Finding{target.NewFinding(target.StepConnection, target.ErrBusy, "", "Check again when the target is less busy.")}
 	}
-	defer g.leave()
-	findings := g.inner.Check(ctx)
+	defer l.release()
+	findings := l.driver.Check(ctx)
 	for i := range findings {
 		if !findings[i].OK {
-			findings[i].Detail = redact(findings[i].Detail, g.config.Secret)
+			findings[i].Detail = redact(findings[i].Detail, l.config.Secret)
 		}
 	}
 	if !slices.ContainsFunc(findings, func(f wire.Finding) bool { return !f.OK }) {
-		g.resetBreaker()
+		l.resetBreaker()
 	}
 	return findings
 }
 
-// call waits up to maxWait for a turn, and only then starts the target's timeout.
-func (g *guard) call(ctx context.Context, maxWait time.Duration, call func(context.Context) error) error {
-	if g.breaker.Load().State() == gobreaker.StateOpen {
+// call waits up to maxWait for a slot, and only then starts the target's timeout.
+func (l *limiter) call(ctx context.Context, maxWait time.Duration, call func(context.Context) error) error {
+	if l.breaker.Load().State() == gobreaker.StateOpen {
 		return errTripped
 	}
-	// A caller whose time went on a stall of the store must not count against the target.
-	if timeLeft(ctx) <= 0 || !g.enter(ctx, maxWait) {
+	// A caller that ran out of time earlier, in the store, must not count against the target.
+	if timeLeft(ctx) <= 0 || !l.acquire(ctx, maxWait) {
 		return target.ErrBusy
 	}
-	defer g.leave()
-	ctx, cancel := context.WithTimeout(ctx, g.config.Timeout())
+	defer l.release()
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout())
 	defer cancel()
-	_, err := g.breaker.Load().Execute(func() (struct{}, error) {
+	_, err := l.breaker.Load().Execute(func() (struct{}, error) {
 		err := call(ctx)
 		// A socket's deadline can pass a moment before the context's does.
 		if _, refused := errors.AsType[*target.Refusal](err); err != nil && !refused && timeLeft(ctx) <= 0 {
@@ -121,18 +124,18 @@ func (g *guard) call(ctx context.Context, maxWait time.Duration, call func(conte
 	return err
 }
 
-func (g *guard) enter(ctx context.Context, maxWait time.Duration) bool {
+func (l *limiter) acquire(ctx context.Context, maxWait time.Duration) bool {
 	select {
-	case g.turns <- struct{}{}:
+	case l.slots <- struct{}{}:
 		return true
 	default:
 	}
-	defer g.waiting.Add(-1)
-	if g.waiting.Add(1) > maxWaiting {
+	defer l.waiting.Add(-1)
+	if l.waiting.Add(1) > maxWaiting {
 		return false
 	}
 	select {
-	case g.turns <- struct{}{}:
+	case l.slots <- struct{}{}:
 		return true
 	case <-time.After(maxWait):
 	case <-ctx.Done():
@@ -140,7 +143,7 @@ func (g *guard) enter(ctx context.Context, maxWait time.Duration) bool {
 	return false
 }
 
-func (g *guard) leave() { <-g.turns }
+func (l *limiter) release() { <-l.slots }
 
 func timeLeft(ctx context.Context) time.Duration {
 	deadline, ok := ctx.Deadline()
@@ -148,4 +151,40 @@ func timeLeft(ctx context.Context) time.Duration {
 		return math.MaxInt64
 	}
 	return time.Until(deadline)
+}
+
+const (
+	redacted = "[redacted]"
+	// A shorter secret occurs in ordinary words, and hiding it there would show it.
+	shortestSecret = 6
+)
+
+// digestLike matches a hash that a server repeats in part, or one that it holds.
+var digestLike = regexp.MustCompile(`[A-Za-z0-9+/]{40,}|\$[\w$=,./+-]{30,}`)
+
+// redactError returns err's text without secrets, as a refusal if it is one. It
+// wraps nothing, so that no caller can reach the original text.
+func redactError(err error, secrets ...string) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, target.ErrBusy) {
+		return target.ErrBusy
+	}
+	if refusal, ok := errors.AsType[*target.Refusal](err); ok {
+		clean := *refusal
+		clean.Detail = redact(refusal.Detail, secrets...)
+		return &clean
+	}
+	return errors.New(redact(err.Error(), secrets...))
+}
+
+// redact also puts the text on one line.
+func redact(text string, secrets ...string) string {
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, redacted)
+		}
+	}
+	return strings.Join(strings.Fields(digestLike.ReplaceAllString(text, redacted)), " ")
 }

@@ -52,26 +52,26 @@ func (s *slow) Deliver(ctx context.Context, _ target.Delivery) error {
 
 func (*slow) Check(context.Context) []wire.Finding { return []wire.Finding{{OK: true}} }
 
-func guarded(s *slow) *guard {
-	return newGuard(s, target.Config{Settings: wire.TargetSettings{TimeoutSeconds: new(5)}, Secret: "connection-secret"}, target.DefaultMaxCalls)
+func limited(s *slow) *limiter {
+	return newLimiter(s, target.Config{Settings: wire.TargetSettings{TimeoutSeconds: new(5)}, Secret: "connection-secret"}, target.DefaultMaxCalls)
 }
 
-func deliver(t *testing.T, g *guard) (time.Duration, error) {
+func deliver(t *testing.T, l *limiter) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), claimTime)
 	defer cancel()
 	began := time.Now()
-	err := g.Deliver(ctx, target.Delivery{Verifier: verifier.Verifier{Value: "the-verifier"}})
+	err := l.Deliver(ctx, target.Delivery{Verifier: verifier.Verifier{Value: "the-verifier"}})
 	return time.Since(began), err
 }
 
 func TestAHangingTargetFailsFastUntilItRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &slow{delay: time.Hour}
-		g := guarded(s)
+		l := limited(s)
 		expect := func(waits ...time.Duration) {
 			t.Helper()
 			for _, want := range waits {
-				if took, err := deliver(t, g); took != want || (err == nil) != (took == s.delay) {
+				if took, err := deliver(t, l); took != want || (err == nil) != (took == s.delay) {
 					t.Fatalf("took %s, want %s: %v", took, want, err)
 				}
 			}
@@ -87,7 +87,7 @@ func TestAHangingTargetFailsFastUntilItRecovers(t *testing.T) {
 		s.delay = time.Hour
 		expect(timeout, timeout, timeout, 0)
 		s.delay = time.Second
-		g.Check(t.Context())
+		l.Check(t.Context())
 		expect(time.Second)
 	})
 }
@@ -96,9 +96,9 @@ func TestQuickFailuresNeverTrip(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, answer := range []error{errors.New("connection refused"), target.Rejected("no")} {
 			s := &slow{answer: answer}
-			g := guarded(s)
+			l := limited(s)
 			for range 10 {
-				_, _ = deliver(t, g)
+				_, _ = deliver(t, l)
 			}
 			if s.calls.Load() != 10 {
 				t.Errorf("%v: %d calls", answer, s.calls.Load())
@@ -110,17 +110,17 @@ func TestQuickFailuresNeverTrip(t *testing.T) {
 func TestABurstIsBoundedAndDoesNotTripAHealthyTarget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &slow{delay: 1100 * time.Millisecond}
-		g := guarded(s)
+		l := limited(s)
 		var burst sync.WaitGroup
 		for range 100 {
-			burst.Go(func() { _, _ = deliver(t, g) })
+			burst.Go(func() { _, _ = deliver(t, l) })
 		}
 		synctest.Wait()
 		if s.calls.Load() != target.DefaultMaxCalls {
 			t.Errorf("%d calls at once", s.calls.Load())
 		}
 		burst.Wait()
-		if _, err := deliver(t, g); err != nil {
+		if _, err := deliver(t, l); err != nil {
 			t.Errorf("after the burst: %v", err)
 		}
 	})
@@ -128,12 +128,12 @@ func TestABurstIsBoundedAndDoesNotTripAHealthyTarget(t *testing.T) {
 
 func TestFewCallsWaitForATargetThatHasJustBegunToHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guarded(&slow{delay: time.Hour})
+		l := limited(&slow{delay: time.Hour})
 		var calls sync.WaitGroup
 		var held atomic.Int64
 		for range 450 { // At 100 a second, until just before the first timeout.
 			calls.Go(func() {
-				if took, _ := deliver(t, g); took > 0 {
+				if took, _ := deliver(t, l); took > 0 {
 					held.Add(1)
 				}
 			})
@@ -148,12 +148,12 @@ func TestFewCallsWaitForATargetThatHasJustBegunToHang(t *testing.T) {
 
 func TestABurstForAHangingTargetSoonLetsWorkersGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guarded(&slow{delay: time.Hour})
+		l := limited(&slow{delay: time.Hour})
 		var calls sync.WaitGroup
 		var held atomic.Int64
 		for range 256 {
 			calls.Go(func() {
-				if took, _ := deliver(t, g); took > timeout/5 {
+				if took, _ := deliver(t, l); took > timeout/5 {
 					held.Add(1)
 				}
 			})
@@ -166,15 +166,15 @@ func TestABurstForAHangingTargetSoonLetsWorkersGo(t *testing.T) {
 	})
 }
 
-func TestWaitingForATurnSpendsNoneOfTheTimeout(t *testing.T) {
+func TestWaitingForASlotSpendsNoneOfTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &slow{delay: timeout - time.Millisecond}
-		g := guarded(s)
+		l := limited(s)
 		var calls sync.WaitGroup
 		var served atomic.Int64
 		for range 100 {
 			calls.Go(func() {
-				if _, err := deliver(t, g); err == nil {
+				if _, err := deliver(t, l); err == nil {
 					served.Add(1)
 				} else if !errors.Is(err, target.ErrBusy) {
 					t.Error(err)
@@ -189,10 +189,10 @@ func TestWaitingForATurnSpendsNoneOfTheTimeout(t *testing.T) {
 	})
 }
 
-// direct is a connector for one guard.
-type direct struct{ *guard }
+// direct is a connector for one limiter.
+type direct struct{ *limiter }
 
-func (d direct) Connect(target.Config) (target.Target, error) { return d.guard, nil }
+func (d direct) Connect(target.Config) (target.Target, error) { return d.limiter, nil }
 
 func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 	const changes = 600
@@ -214,7 +214,7 @@ func TestABacklogForASlowTargetCommitsWithOneCallEach(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
 		calls := New(Options{}).maxCalls(target.Config{Settings: wire.TargetSettings{Type: wire.TargetWebhook}})
-		delivery.Worker{Service: service.Delivery, Targets: direct{newGuard(s, guarded(s).config, calls)}}.Consume(ctx, work)
+		delivery.Worker{Service: service.Delivery, Targets: direct{newLimiter(s, limited(s).config, calls)}}.Consume(ctx, work)
 
 		for i := range changes {
 			status, err := service.Status(t.Context(), fixture.Caller, wire.UserRequest{UserID: fmt.Sprint(i)})
@@ -232,7 +232,7 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	for _, secret := range []string{"connection-secret", "the-verifier", strings.Repeat("ab", 32), "$2b$10$" + strings.Repeat("a.b/", 13)} {
 		conflict := &target.Refusal{Reason: wire.ReasonConflict, Detail: "bad " + secret + "\nvalue", Chain: []string{"d1"}}
 		for _, answer := range []error{conflict, fmt.Errorf("bad %s value", secret)} {
-			_, err := deliver(t, guarded(&slow{answer: answer}))
+			_, err := deliver(t, limited(&slow{answer: answer}))
 			refusal, refused := errors.AsType[*target.Refusal](err)
 			if err.Error() != "bad [redacted] value" || refused != errors.Is(answer, conflict) || refused && (refusal.Reason != conflict.Reason || len(refusal.Chain) != 1) {
 				t.Errorf("got %#v", err)

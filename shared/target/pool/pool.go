@@ -1,5 +1,5 @@
 // Package pool connects to targets of every type, and keeps the connections. It
-// confines a target that hangs, and keeps secrets out of what a target says.
+// isolates a target that hangs, and redacts secrets from a target's errors.
 package pool
 
 import (
@@ -31,15 +31,15 @@ var drivers = map[wire.TargetType]func(target.Config, target.Endpoint, target.Di
 	wire.TargetRedis:    redis.Open,
 }
 
-// idleLife is how long unused connections are kept, those of a changed or deleted
+// idleTimeout is how long unused connections are kept, those of a changed or deleted
 // target among them. It is far longer than any call.
-const idleLife = 2 * time.Minute
+const idleTimeout = 2 * time.Minute
 
 // closeGrace is how long Disconnect lets the drivers log out, which keeps
 // "aborted connection" out of a server's log.
 const closeGrace = 500 * time.Millisecond
 
-// Options are the choices of a process. The zero value suits a server.
+// Options configure a Pool. The zero value suits a server.
 type Options struct {
 	// RefuseLocal keeps connections off loopback and link-local addresses, whatever
 	// a name resolves to. On Lambda, those are the runtime's own services.
@@ -59,9 +59,9 @@ type Pool struct {
 }
 
 type entry struct {
-	*guard
+	*limiter
 	expiry *time.Timer
-	// disconnected says that Disconnect has closed the guard's driver.
+	// disconnected says that Disconnect has closed the limiter's driver.
 	disconnected bool
 }
 
@@ -84,25 +84,25 @@ func (p *Pool) Connect(config target.Config) (target.Target, error) {
 	}
 	kept := p.entries[key]
 	if kept != nil && kept.expiry.Stop() {
-		kept.expiry.Reset(idleLife)
+		kept.expiry.Reset(idleTimeout)
 		if !kept.disconnected {
-			return kept.guard, nil
+			return kept.limiter, nil
 		}
 	} else {
 		kept = nil
 	}
-	inner, err := p.open(config)
+	driver, err := p.open(config)
 	if err != nil {
 		return nil, target.Rejected("the target's settings cannot be used: %v", err)
 	}
 	if kept != nil {
-		kept.inner, kept.disconnected = inner, false
-		return kept.guard, nil
+		kept.driver, kept.disconnected = driver, false
+		return kept.limiter, nil
 	}
-	e := &entry{guard: newGuard(inner, config, p.maxCalls(config))}
-	e.expiry = time.AfterFunc(idleLife, func() { p.expire(key, e) })
+	e := &entry{limiter: newLimiter(driver, config, p.maxCalls(config))}
+	e.expiry = time.AfterFunc(idleTimeout, func() { p.expire(key, e) })
 	p.entries[key] = e
-	return e.guard, nil
+	return e.limiter, nil
 }
 
 // Disconnect returns once every connection is closed, for a process that is about
@@ -113,7 +113,7 @@ func (p *Pool) Disconnect() {
 	for _, e := range p.entries {
 		if !e.disconnected {
 			e.disconnected = true
-			go e.inner.Close()
+			go e.driver.Close()
 		}
 	}
 	open := p.sockets
@@ -130,7 +130,7 @@ func (p *Pool) expire(key string, e *entry) {
 	connected := !e.disconnected
 	p.mu.Unlock()
 	if connected {
-		e.inner.Close()
+		e.driver.Close()
 	}
 }
 
@@ -142,7 +142,7 @@ func (p *Pool) Close() {
 	p.mu.Unlock()
 	for _, e := range entries {
 		if e.expiry.Stop() && !e.disconnected {
-			e.inner.Close()
+			e.driver.Close()
 		}
 	}
 }

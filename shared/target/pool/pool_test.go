@@ -45,7 +45,7 @@ func TestConnectionsAreKeptWhileTheirSettingsAreInUse(t *testing.T) {
 		}
 		old, current := connect("old"), connect("current")
 		for range 5 {
-			time.Sleep(idleLife / 2)
+			time.Sleep(idleTimeout / 2)
 			if connect("current") != current || current == old {
 				t.Fatal("a connection does not follow its settings")
 			}
@@ -60,7 +60,7 @@ func TestConnectionsAreKeptWhileTheirSettingsAreInUse(t *testing.T) {
 	})
 }
 
-// This test judges addresses as text, and opens no connection.
+// This test checks addresses as text, and opens no connection.
 func TestRefuseLocal(t *testing.T) {
 	control := New(Options{RefuseLocal: true}).dialer(time.Second).Control
 	for host, local := range map[string]bool{

@@ -24,7 +24,7 @@ ORDER BY rolname`
 // Check reads the catalog, and begins a login as Lockstep's own role.
 func (t *Target) Check(ctx context.Context) []wire.Finding {
 	var findings []wire.Finding
-	err := t.with(ctx, func(conn *pgx.Conn) error {
+	err := t.withConn(ctx, func(conn *pgx.Conn) error {
 		var s session
 		var mayAlter bool
 		if err := conn.QueryRow(ctx, rightsQuery).Scan(&s.readOnly, &s.pid, &s.mayReadPasswords, &mayAlter); err != nil {
@@ -37,36 +37,36 @@ func (t *Target) Check(ctx context.Context) []wire.Finding {
 		return nil
 	})
 	if err != nil {
-		return t.endpoint.Reached(err)
+		return t.endpoint.ConnectionFindings(err)
 	}
-	return append(t.endpoint.Reached(nil), findings...)
+	return append(t.endpoint.ConnectionFindings(nil), findings...)
 }
 
 func (t *Target) checkRights(ctx context.Context, conn *pgx.Conn, mayAlter bool) wire.Finding {
 	self := pgx.Identifier{t.endpoint.User}.Sanitize()
 	if !mayAlter {
-		return target.Found(target.StepRights, errors.New("the role may not alter other roles"), "", "ALTER ROLE "+self+" CREATEROLE;")
+		return target.NewFinding(target.StepRights, errors.New("the role may not alter other roles"), "", "ALTER ROLE "+self+" CREATEROLE;")
 	}
 	rows, _ := conn.Query(ctx, unreachableQuery)
 	roles, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	for _, role := range roles {
 		if t.config.Accepts(role) {
-			return target.Found(target.StepRights, fmt.Errorf("accounts includes %q, on which the role has no ADMIN OPTION", role), "",
+			return target.NewFinding(target.StepRights, fmt.Errorf("accounts includes %q, on which the role has no ADMIN OPTION", role), "",
 				fmt.Sprintf("GRANT %s TO %s WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;", pgx.Identifier{role}.Sanitize(), self))
 		}
 	}
-	return target.Found(target.StepRights, err, "the role may alter other roles", "")
+	return target.NewFinding(target.StepRights, err, "the role may alter other roles", "")
 }
 
 func (t *Target) checkFormat(ctx context.Context, conn *pgx.Conn, s session) wire.Finding {
 	if s.mayReadPasswords {
-		return target.Found(target.StepFormat, nil, "SCRAM-SHA-256; drift is read from pg_authid", "")
+		return target.NewFinding(target.StepFormat, nil, "SCRAM-SHA-256; drift is read from pg_authid", "")
 	}
 	_, err := t.handshakeFingerprint(ctx, conn, s, t.endpoint.User)
 	fix := "Use scram-sha-256 in pg_hba.conf for the users from this address"
 	if errors.Is(err, errPooled) {
 		fix = "Put the server's own address in url"
 	}
-	return target.Found(target.StepFormat, err, "SCRAM-SHA-256; drift is read from the first step of a login, tried as Lockstep's own role",
+	return target.NewFinding(target.StepFormat, err, "SCRAM-SHA-256; drift is read from the first step of a login, tried as Lockstep's own role",
 		fmt.Sprintf("%s, or: GRANT SELECT (rolname, rolpassword) ON pg_authid TO %s;", fix, pgx.Identifier{t.endpoint.User}.Sanitize()))
 }

@@ -27,14 +27,14 @@ func newPool(config target.Config, endpoint target.Endpoint, dial target.Dial) (
 	c.TLSConfig, c.Fallbacks, c.DialFunc, c.ConnectTimeout = endpoint.TLS, nil, pgconn.DialFunc(dial), config.Timeout()
 	c.RuntimeParams = map[string]string{"application_name": "lockstep", "client_encoding": "UTF8"}
 	settings.MaxConns, settings.MaxConnIdleTime = target.DefaultMaxCalls, time.Minute
-	// A ping on a silent connection would keep its place in the pool. with needs none.
+	// A ping on a dead connection would keep its place in the pool. withConn needs none.
 	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	return pgxpool.NewWithConfig(context.Background(), settings)
 }
 
-// with runs call on a connection. If that no longer leads to a primary, the others
+// withConn runs call on a connection. If that no longer leads to a primary, the others
 // are dropped too, and call runs once more on a new one.
-func (t *Target) with(ctx context.Context, call func(*pgx.Conn) error) error {
+func (t *Target) withConn(ctx context.Context, call func(*pgx.Conn) error) error {
 	for last := false; ; last = true {
 		pooled, err := t.pool.Acquire(ctx)
 		if err != nil {
@@ -47,7 +47,7 @@ func (t *Target) with(ctx context.Context, call func(*pgx.Conn) error) error {
 		}
 		stale := conn.IsClosed() || errors.Is(err, target.ErrReadOnly)
 		if conn.IsClosed() {
-			pooled.Hijack() // The driver spends up to 15 s on a polite hang-up.
+			pooled.Hijack() // The library would spend up to 15 s on a clean close.
 		}
 		pooled.Release()
 		if !stale {
@@ -71,17 +71,17 @@ const (
 var transientStates = []string{"08", "40", "53", "55P03", "57", "25", "58", "XX"}
 
 func classify(err error) error {
-	said, ok := errors.AsType[*pgconn.PgError](err)
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	switch {
-	case errors.Is(err, pgconn.ErrReadOnlyConnection), ok && said.Code == readOnlyTransaction:
+	case errors.Is(err, pgconn.ErrReadOnlyConnection), ok && pgErr.Code == readOnlyTransaction:
 		return target.ErrReadOnly
 	case !ok:
 		return err
-	case said.Message == "tuple concurrently updated":
+	case pgErr.Message == "tuple concurrently updated":
 		return target.ErrChanged
-	case said.Code == protocolViolation && strings.HasSuffix(said.Message, "authentication failed"):
-	case slices.ContainsFunc(transientStates, func(prefix string) bool { return strings.HasPrefix(said.Code, prefix) }):
-		return said
+	case pgErr.Code == protocolViolation && strings.HasSuffix(pgErr.Message, "authentication failed"):
+	case slices.ContainsFunc(transientStates, func(prefix string) bool { return strings.HasPrefix(pgErr.Code, prefix) }):
+		return pgErr
 	}
-	return target.Rejected("%v", said)
+	return target.Rejected("%v", pgErr)
 }

@@ -31,14 +31,14 @@ var (
 
 // handshakeFingerprint begins a SCRAM login as the role and hangs up once the server has
 // shown the salt. No proof is sent, so the server counts and logs no failure.
-func (t *Target) handshakeFingerprint(ctx context.Context, beside *pgx.Conn, s session, role string) (string, error) {
+func (t *Target) handshakeFingerprint(ctx context.Context, open *pgx.Conn, s session, role string) (string, error) {
 	// A pooler makes up the process ID that it gives a client. The salt that it shows
 	// may be made up too, or come from an old copy, and nothing tells which.
-	if s.pid != beside.PgConn().PID() {
+	if s.pid != open.PgConn().PID() {
 		return "", errPooled
 	}
 	// The host's name may have other addresses, of standbys.
-	socket, err := t.dial(ctx, "tcp", beside.PgConn().Conn().RemoteAddr().String())
+	socket, err := t.dial(ctx, "tcp", open.PgConn().Conn().RemoteAddr().String())
 	if err != nil {
 		return "", err
 	}

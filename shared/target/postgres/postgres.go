@@ -1,7 +1,7 @@
 // Package postgres sets the passwords of PostgreSQL roles, with CREATEROLE alone.
 //
-// Every verifier is salted, so its salt fences. A write locks the role, reads the
-// committed salt, and sets the password only if that is the one it expected.
+// Every verifier is salted, so its salt serves as a fingerprint. A write locks the role,
+// reads the committed salt, and sets the password only if that is the one it expected.
 package postgres
 
 import (
@@ -85,18 +85,18 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (tar
 // Close ends the connections, without waiting for a server that hangs.
 func (t *Target) Close() { go t.pool.Close() }
 
-// Deliver brings the user's role to the delivery's version.
+// Deliver writes the password of the user's role.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 	return target.DeliverFenced(ctx, t, delivery)
 }
 
 // Inspect reads the committed salt of the role's password.
-func (t *Target) Inspect(ctx context.Context, userID string) (held target.Stored, err error) {
-	err = t.with(ctx, func(conn *pgx.Conn) (err error) {
-		held.Fingerprint, err = t.readFingerprint(ctx, conn, userID)
+func (t *Target) Inspect(ctx context.Context, userID string) (stored target.Stored, err error) {
+	err = t.withConn(ctx, func(conn *pgx.Conn) (err error) {
+		stored.Fingerprint, err = t.readFingerprint(ctx, conn, userID)
 		return err
 	})
-	return held, err
+	return stored, err
 }
 
 func (t *Target) readFingerprint(ctx context.Context, conn *pgx.Conn, role string) (string, error) {
@@ -139,7 +139,7 @@ func storedFingerprint(ctx context.Context, conn *pgx.Conn, role string) (string
 
 // Replace sets the password if the role still holds expect.
 func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, _ int64) error {
-	return t.with(ctx, func(conn *pgx.Conn) error {
+	return t.withConn(ctx, func(conn *pgx.Conn) error {
 		var lock, write pgx.Batch
 		lock.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 		lock.Queue(setUpWrite, strconv.FormatInt(t.config.Timeout().Milliseconds(), 10))

@@ -1,16 +1,20 @@
 // Package redis sets the passwords of Redis and Valkey ACL users.
 //
-// The hashes have no salt, so a version has to fence. It is kept in the user, as
-// a stamp among the hashes. ACL SETUSER fails as a whole if a hash that it removes
-// is missing, so one command compares and sets both. That needs no key, and works
-// on a replica.
+// The hashes have no salt, so the fence needs a version. It is kept in the user, as a
+// stamp: an extra entry among the hashes.
+//
+// ACL SETUSER fails as a whole if a hash that it removes is missing, so one command
+// compares and sets both. That needs no key, and works on a replica.
 package redis
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -68,9 +72,9 @@ func (t *Target) newClient() *redis.Client { return redis.NewClient(new(t.option
 
 func (t *Target) client() *redis.Client { return t.current.Load() }
 
-// reconnectIfLate replaces the client after a timeout, since its other connections may
-// have gone silent too, and the library cannot drop them. Calls under way may finish.
-func (t *Target) reconnectIfLate(ctx context.Context, used *redis.Client) {
+// reconnectAfterTimeout replaces the client if ctx has timed out, since its other connections
+// may be dead too, and the library cannot drop them. Calls under way may finish.
+func (t *Target) reconnectAfterTimeout(ctx context.Context, used *redis.Client) {
 	// A socket's deadline can pass a moment before the context's does.
 	if deadline, bounded := ctx.Deadline(); !bounded || time.Now().Before(deadline) {
 		return
@@ -86,13 +90,13 @@ func (t *Target) reconnectIfLate(ctx context.Context, used *redis.Client) {
 // Close ends the connections.
 func (t *Target) Close() { _ = t.client().Close() }
 
-// Deliver brings the user to the delivery's version, and has the server save it.
+// Deliver writes the user's password, and has the server save it.
 func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
-	defer t.reconnectIfLate(ctx, t.client())
+	defer t.reconnectAfterTimeout(ctx, t.client())
 	if err := target.DeliverFenced(ctx, t, delivery); err != nil {
 		return err
 	}
-	// Saving even when nothing was written mends an attempt that broke off here.
+	// Save even if nothing was written, since an earlier attempt may have stopped here.
 	command := saveCommands[t.config.Settings.Persist]
 	if command == nil {
 		return nil
@@ -111,7 +115,7 @@ var saveCommands = map[string][]any{
 
 // Inspect reads the user's hashes.
 func (t *Target) Inspect(ctx context.Context, userID string) (target.Stored, error) {
-	defer t.reconnectIfLate(ctx, t.client())
+	defer t.reconnectAfterTimeout(ctx, t.client())
 	if userID == t.self() {
 		return target.Stored{}, target.ErrOwnAccount
 	}
@@ -124,23 +128,23 @@ func (t *Target) Inspect(ctx context.Context, userID string) (target.Stored, err
 	if superuser {
 		return target.Stored{}, target.ErrSuperuser
 	}
-	return hashes.holding(), err
+	return hashes.stored(), err
 }
 
 // Replace sets the password and the version if the user still holds expect.
 func (t *Target) Replace(ctx context.Context, userID string, expect target.Stored, next verifier.Verifier, version int64) error {
-	held, err := t.readExpecting(ctx, userID, expect)
-	if err == nil && !slices.ContainsFunc(held, isStamp) {
+	current, err := t.readExpecting(ctx, userID, expect)
+	if err == nil && !slices.ContainsFunc(current, isStamp) {
 		// The absence of a stamp cannot be asserted, so the user gets one first. If
 		// a later version has landed meanwhile, the second reading shows it.
-		if err = t.swap(ctx, userID, held, append(slices.Clone(held), newStamp(0))); err == nil {
-			held, err = t.readExpecting(ctx, userID, expect)
+		if err = t.swap(ctx, userID, current, append(slices.Clone(current), newStamp(0))); err == nil {
+			current, err = t.readExpecting(ctx, userID, expect)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return t.swap(ctx, userID, held, hashes{next.Value, newStamp(version)})
+	return t.swap(ctx, userID, current, hashes{next.Value, newStamp(version)})
 }
 
 func (t *Target) swap(ctx context.Context, userID string, remove, add hashes) error {
@@ -159,11 +163,11 @@ func (t *Target) swap(ctx context.Context, userID string, remove, add hashes) er
 }
 
 func (t *Target) readExpecting(ctx context.Context, userID string, expect target.Stored) (hashes, error) {
-	held, err := t.read(ctx, userID)
-	if err == nil && held.holding() != expect {
+	current, err := t.read(ctx, userID)
+	if err == nil && current.stored() != expect {
 		return nil, target.ErrChanged
 	}
-	return held, err
+	return current, err
 }
 
 func (t *Target) read(ctx context.Context, userID string) (hashes, error) {
@@ -198,9 +202,40 @@ func (t *Target) self() string {
 var transientErrors = []string{"LOADING", "BUSY", "TRYAGAIN", "MASTERDOWN", "CLUSTERDOWN", "max number of clients"}
 
 func classify(err error) error {
-	_, said := errors.AsType[redis.Error](err)
-	if !said || slices.ContainsFunc(transientErrors, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
+	_, fromServer := errors.AsType[redis.Error](err)
+	if !fromServer || slices.ContainsFunc(transientErrors, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
 		return err
 	}
 	return target.Rejected("%v", err)
+}
+
+// stampPrefix spells "lockstep-version". With a version and a nonce of 16 digits
+// each it has the form of a SHA-256 hash. Logging in by it would take a preimage.
+const stampPrefix = "6c6f636b737465702d76657273696f6e"
+
+// hashes is a user's list of passwords, stamps included.
+type hashes []string
+
+// newStamp has a nonce, so that a stamp that was removed never comes back.
+func newStamp(version int64) string {
+	nonce := make([]byte, 8)
+	rand.Read(nonce)
+	return fmt.Sprintf("%s%016x%x", stampPrefix, version, nonce)
+}
+
+func isStamp(hash string) bool { return len(hash) == 64 && strings.HasPrefix(hash, stampPrefix) }
+
+func (hs hashes) stored() target.Stored {
+	var stored target.Stored
+	var passwords []string
+	for _, hash := range hs {
+		if !isStamp(hash) {
+			passwords = append(passwords, hash)
+		} else if version, err := strconv.ParseInt(hash[len(stampPrefix):][:16], 16, 64); err == nil {
+			stored.Version = max(stored.Version, version)
+		}
+	}
+	slices.Sort(passwords)
+	stored.Fingerprint = strings.Join(passwords, " ")
+	return stored
 }

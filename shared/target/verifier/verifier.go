@@ -80,8 +80,8 @@ func (v Verifier) Validate() error {
 	return nil
 }
 
-// Fingerprint is the part of the verifier that its target can show again, and by which
-// a fence knows it. PostgreSQL shows only the iteration count and the salt.
+// Fingerprint is the part of the verifier that can be read back from its target, which
+// a fence compares. PostgreSQL shows only the iteration count and the salt.
 func (v Verifier) Fingerprint() string {
 	if end := strings.LastIndexByte(v.Value, '$'); v.Format == SCRAMSHA256 && end >= 0 {
 		return v.Value[:end]

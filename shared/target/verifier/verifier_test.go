@@ -16,7 +16,7 @@ func derive(t *testing.T, format Format, password string) Verifier {
 	return v
 }
 
-// The conformance suite in shared/target proves each format by a real login.
+// The conformance suite in infra/test/conformance proves each format by a real login.
 func TestEachFormatIsValidAndSaltedAsItSays(t *testing.T) {
 	for format := range schemes {
 		first, second := derive(t, format, "a password"), derive(t, format, "a password")
@@ -24,7 +24,7 @@ func TestEachFormatIsValidAndSaltedAsItSays(t *testing.T) {
 			t.Error(err)
 		}
 		if differ := first.Fingerprint() != second.Fingerprint(); differ != first.Salted() {
-			t.Errorf("%s: marks differ: %t, salted: %t", format, differ, first.Salted())
+			t.Errorf("%s: fingerprints differ: %t, salted: %t", format, differ, first.Salted())
 		}
 		for _, value := range []string{"", "a password", first.Value[1:], first.Value[:len(first.Value)/2], first.Value + "'", first.Value + "\n"} {
 			if (Verifier{Format: format, Value: value}).Validate() == nil {

@@ -20,7 +20,7 @@ import (
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-const maxAnswerBytes = 64 << 10
+const maxResponseBytes = 64 << 10
 
 // Target is one receiver.
 type Target struct {
@@ -38,7 +38,7 @@ func Open(config target.Config, endpoint target.Endpoint, dial target.Dial) (tar
 		MaxConnsPerHost:        config.Type().MaxCalls,
 		MaxIdleConnsPerHost:    config.Type().MaxCalls,
 		IdleConnTimeout:        30 * time.Second,
-		MaxResponseHeaderBytes: maxAnswerBytes,
+		MaxResponseHeaderBytes: maxResponseBytes,
 	}}, nil
 }
 
@@ -54,14 +54,14 @@ func (t *Target) Deliver(ctx context.Context, delivery target.Delivery) error {
 	if err != nil {
 		return err
 	}
-	answer, err := t.post(ctx, delivery.MessageID, body)
+	reply, err := t.post(ctx, delivery.MessageID, body)
 	if err != nil {
 		return err
 	}
 	if delivery.Report != nil {
-		delivery.Report(answer.nodeVersion())
+		delivery.Report(reply.nodeVersion())
 	}
-	return answer.outcome()
+	return reply.outcome()
 }
 
 // Inspect is unsupported: a receiver cannot be asked what it holds.
@@ -72,24 +72,24 @@ func (t *Target) Inspect(context.Context, string) (target.Stored, error) {
 // Check posts a signed message that names no user. A receiver that checks the
 // signature first refuses it as a bad request only if the secret is right.
 func (t *Target) Check(ctx context.Context) []wire.Finding {
-	answer, err := t.post(ctx, "check_"+rand.Text(), []byte("{}"))
-	findings := t.endpoint.Reached(err)
+	reply, err := t.post(ctx, "check_"+rand.Text(), []byte("{}"))
+	findings := t.endpoint.ConnectionFindings(err)
 	if err != nil {
 		return findings
 	}
-	if answer.status/100 == 2 || answer.status == http.StatusBadRequest || answer.status == http.StatusUnprocessableEntity {
+	if reply.status/100 == 2 || reply.status == http.StatusBadRequest || reply.status == http.StatusUnprocessableEntity {
 		return append(findings,
-			target.Found(target.StepRights, nil, fmt.Sprintf("the receiver answered a signed, empty message with %d, and did not refuse the signature", answer.status), ""),
-			target.Found(target.StepFormat, nil, fmt.Sprintf("newHash is sent as %s; a receiver cannot be asked whether it takes that", t.config.Format()), ""))
+			target.NewFinding(target.StepRights, nil, fmt.Sprintf("the receiver answered a signed, empty message with %d, and did not refuse the signature", reply.status), ""),
+			target.NewFinding(target.StepFormat, nil, fmt.Sprintf("newHash is sent as %s; a receiver cannot be asked whether it takes that", t.config.Format()), ""))
 	}
-	step, fix := diagnose(answer.status)
+	step, fix := diagnose(reply.status)
 	if step == target.StepConnection {
 		findings = nil // Something answered, but not a working receiver.
 	}
-	if err = answer.outcome(); answer.status == http.StatusConflict {
+	if err = reply.outcome(); reply.status == http.StatusConflict {
 		err = errors.New("the receiver answered 409 Conflict to a message that names no user") // No force is in question.
 	}
-	return append(findings, target.Found(step, err, "", fix))
+	return append(findings, target.NewFinding(step, err, "", fix))
 }
 
 // diagnose returns the step of a check that an error status fails, and its fix.
@@ -107,10 +107,10 @@ func diagnose(status int) (step, fix string) {
 	return target.StepFormat, "Read the receiver's log. It must take a JSON body, and answer one that names no user with 400 or 422."
 }
 
-func (t *Target) post(ctx context.Context, messageID string, body []byte) (answer, error) {
+func (t *Target) post(ctx context.Context, messageID string, body []byte) (response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, t.config.Settings.URL, bytes.NewReader(body))
 	if err != nil {
-		return answer{}, withoutURL(err)
+		return response{}, withoutURL(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "lockstep")
@@ -118,20 +118,20 @@ func (t *Target) post(ctx context.Context, messageID string, body []byte) (answe
 	// has closed an idle connection, which the message ID makes safe.
 	request.Header["Idempotency-Key"] = nil
 	if err := signing.Sign(request.Header, t.config.Secret, messageID, time.Now(), body); err != nil {
-		return answer{}, target.Rejected("%v", err)
+		return response{}, target.Rejected("%v", err)
 	}
 	// A transport, unlike a client, follows no redirect.
-	response, err := t.transport.RoundTrip(request)
+	raw, err := t.transport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
-		t.transport.CloseIdleConnections() // They may all have gone silent.
+		t.transport.CloseIdleConnections() // They may all be dead.
 	}
 	if err != nil {
-		return answer{}, withoutURL(err)
+		return response{}, withoutURL(err)
 	}
-	defer response.Body.Close()
+	defer raw.Body.Close()
 	// The status decides, so a body that breaks off loses only the explanation.
-	text, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	return answer{status: response.StatusCode, body: text}, nil
+	text, _ := io.ReadAll(io.LimitReader(raw.Body, maxResponseBytes))
+	return response{status: raw.StatusCode, body: text}, nil
 }
 
 // withoutURL drops the URL from an error, since its query may hold a token.
