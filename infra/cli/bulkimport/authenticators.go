@@ -132,10 +132,10 @@ func authenticatorOfRecord(r record) (Authenticator, error) {
 		r["counter"] = strings.ReplaceAll(r["counter"], " ", "")
 	}
 	a := Authenticator{
-		Subject: r["subject"], Secret: optional(r["secret"]), URI: optional(r["uri"]),
-		Type:   optional(client.AuthenticatorType(strings.ToLower(r["type"]))),
-		Issuer: optional(r["issuer"]), Account: optional(r["account"]), Label: optional(r["label"]),
-		Algorithm: optional(algorithmOf(r["algorithm"])),
+		Subject: r["subject"], Secret: field.Optional(r["secret"]), URI: field.Optional(r["uri"]),
+		Type:   field.Optional(client.AuthenticatorType(strings.ToLower(r["type"]))),
+		Issuer: field.Optional(r["issuer"]), Account: field.Optional(r["account"]), Label: field.Optional(r["label"]),
+		Algorithm: field.Optional(algorithmOf(r["algorithm"])),
 	}
 	err := cmp.Or(checkID("subject", &a.Subject), number(r, "digits", &a.Digits), number(r, "period", &a.Period), number(r, "counter", &a.Counter))
 	if err != nil {
@@ -152,13 +152,6 @@ func authenticatorOfRecord(r record) (Authenticator, error) {
 		a.Counter = nil
 	}
 	return a, nil
-}
-
-func optional[T ~string](text T) *T {
-	if text == "" {
-		return nil
-	}
-	return &text
 }
 
 // spelledNumber also takes 30.0, 30,00 and 3.0E+01, as spreadsheets and data
