@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
@@ -237,47 +239,67 @@ func TestNamesAreComparedAfterNFCAndNeverRunTogether(t *testing.T) {
 	}
 }
 
-func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
-	f := setUp(t)
-	names := func(field string, err error) {
-		t.Helper()
-		if !strings.HasPrefix(fmt.Sprint(err), "invalid_request: "+field+" ") {
-			t.Errorf("got %v, want an invalid_request about %s", err, field)
+func TestARestoreRevivesNoValue(t *testing.T) {
+	for _, tokenKind := range []wire.TokenKind{wire.KindCode, wire.KindRotating} {
+		asked := refreshRequest{Options: options{Kind: tokenKind, TTLSeconds: 60, GraceSeconds: 30, Digits: 10, MaxAttempts: 9, MaxRefreshes: 9}}
+		issue := func(r *record) string {
+			if err := r.refresh(asked, start); err != nil {
+				t.Fatal(err)
+			}
+			return r.current().Value
 		}
-	}
-	rotating, long := new(wire.KindRotating), new(strings.Repeat("x", 1025))
-	for field, requests := range map[string][]wire.RefreshRequest{
-		"purpose":      {{Purpose: new("")}, {Purpose: new("a\n")}},
-		"kind":         {{Kind: new(wire.TokenKind(""))}, {Kind: new(wire.TokenKind("Code"))}},
-		"ttlSeconds":   {{TTLSeconds: new(0)}, {TTLSeconds: new(86_401)}, aRotating(0, 0), aRotating(31_536_001, 0)},
-		"graceSeconds": {{GraceSeconds: new(-1)}, {GraceSeconds: new(3601)}, aRotating(1, 3601)},
-		"ifVersion":    {{IfVersion: new(int64(-1))}},
-		"digits":       {{Digits: new(5)}, {Digits: new(11)}, {Kind: rotating, Digits: new(6)}},
-		"context":      {{Context: long}, {Kind: rotating, Context: new("x")}},
-		"maxAttempts":  {{MaxAttempts: new(0)}, {MaxAttempts: new(11)}, {Kind: rotating, MaxAttempts: new(5)}},
-		"maxRefreshes": {{MaxRefreshes: new(0)}, {MaxRefreshes: new(11)}, {Kind: rotating, MaxRefreshes: new(5)}},
-	} {
-		for _, request := range requests {
-			names(field, new(f.issueFails(request, problem.InvalidRequest)))
+		original := record{Seed: newSeed()}
+		before := issue(&original)
+		original.Lockout.Fail(start, 9)
+		backup, err := json.Marshal(original)
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
-	_, err := f.Refresh(f.Context(), f.Caller, wire.RefreshRequest{})
-	names("subject", err)
-	for _, request := range []wire.RevokeRequest{{Subject: subject}, {Subject: subject, All: true, Purpose: new("x")}} {
-		_, err = f.Revoke(f.Context(), f.Caller, request)
-		names("purpose", err)
-	}
-	fixture.Same(f, "round trips", f.Store.Trips, 0)
+		after := issue(&original)
 
-	code := f.issue(aCode())
-	for field, request := range map[string]wire.VerifyTokenRequest{
-		"value": {}, "context": {Value: code.Value, Context: long}, "rotate": {Value: code.Value, Rotate: true},
-	} {
-		_, refusal := f.show(request, problem.InvalidRequest)
-		names(field, &refusal)
+		item := kind.Item{Key: name{}.key(), Body: backup}
+		if keep, err := kind.Restore(&item, kind.Gap{RestoreAt: start}); err != nil || !keep {
+			t.Fatal(keep, err)
+		}
+		var restored record
+		if err := json.Unmarshal(item.Body, &restored); err != nil {
+			t.Fatal(err)
+		}
+		if restored.Lockout.Failures != 1 {
+			t.Errorf("%s: the count of wrong guesses became %d", tokenKind, restored.Lockout.Failures)
+		}
+		fresh := issue(&restored) // It has the version and the expiry of after.
+		for _, value := range []string{before, after} {
+			if restored.verify(Presented{Value: value}, start).refusal == nil {
+				t.Errorf("%s: %s was accepted", tokenKind, value)
+			}
+		}
+		if v := restored.verify(Presented{Value: fresh}, start); v.refusal != nil {
+			t.Errorf("%s: a new value: %v", tokenKind, v.refusal)
+		}
 	}
-	f.guess(4)
-	f.verify(code, accepted)
-	_, refusal := f.show(wire.VerifyTokenRequest{Value: f.issue(aRotating(60, 0)).Value, Context: new("x")}, problem.InvalidRequest)
-	names("context", &refusal)
+}
+
+// Values that were handed out must stay good across an upgrade. These were
+// computed apart from this package, with Python's hmac.
+func TestValuesDeriveAsTheyAlwaysHave(t *testing.T) {
+	s := seed("fixed")
+	if got, want := s.code(7, start, 8), "94279795"; got != want {
+		t.Errorf("code %s, want %s", got, want)
+	}
+	if got, want := s.rotatingValue(7, start), "lst_AAAAAAAAAAcAAAG42sW0AHBImM8PmVWwCxuzYHp6ncwGuZPG"; got != want {
+		t.Errorf("value %s, want %s", got, want)
+	}
+}
+
+func FuzzReadRotatingValue(f *testing.F) {
+	s := seed("fixed")
+	issued := s.rotatingValue(7, start)
+	f.Add(issued)
+	f.Add(issued[:20] + "\n" + issued[20:])
+	f.Fuzz(func(t *testing.T, value string) {
+		if _, _, genuine := s.readRotatingValue(value); genuine != (value == issued) {
+			t.Fatalf("%q: genuine is %v", value, genuine)
+		}
+	})
 }

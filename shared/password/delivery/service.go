@@ -6,13 +6,23 @@
 package delivery
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // Service starts, lists, retries, cancels and sweeps tasks.
@@ -50,4 +60,125 @@ func (s Settings) Validate() error {
 		return errors.New("inflight-timeout must be positive")
 	}
 	return nil
+}
+
+// sendTimeout keeps a slow queue from holding up the answer to a change.
+const sendTimeout = 3 * time.Second
+
+// errStaleRead makes a transaction start again when a change came between two of its reads.
+var errStaleRead = fmt.Errorf("a newer change arrived between two reads: %w", store.ErrConflict)
+
+// Start is the step that makes a change the user's current one. It writes the
+// record, the delta and a task for the targets, and wakes a worker after the commit.
+// The verifiers, by target ID, are those that were derived from the plaintext.
+func (s *Service) Start(tx *txn.Tx, user *record.User, change record.Change, to target.Configs, verifiers map[string]verifier.Verifier) (*task.Task, error) {
+	deliveries := make([]task.Delivery, len(to))
+	for i, config := range to {
+		deliveries[i] = task.Delivery{TargetID: config.ID, Target: config.Name}
+	}
+	return s.start(tx, user, change, deliveries, verifiers, task.Action{})
+}
+
+// start supersedes the user's open task. So a user has at most one, and whoever
+// commits to an open task knows that its change is still current. The action is
+// empty unless the change is a force.
+func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, deliveries []task.Delivery, verifiers map[string]verifier.Verifier, action task.Action) (*task.Task, error) {
+	previous, err := s.Find(tx, user.TaskID)
+	if err != nil {
+		return nil, err
+	}
+	now := tx.Now()
+	if previous != nil && previous.Open {
+		if err := previous.Supersede(now); err != nil {
+			return nil, err
+		}
+		previous.Attribute(action)
+		s.save(tx, previous)
+	}
+	change.TaskID = record.NewID()
+	user.Delta = user.Apply(now, user.ID, change)
+	user.Delta.Verifiers = verifiers
+	t := &task.Task{
+		ID: change.TaskID, DeltaID: change.DeltaID, UserID: user.ID, Version: user.Version,
+		MaxRetries: s.Settings.MaxRetries, Deliveries: deliveries,
+	}
+	if err := t.Start(now); err != nil {
+		return nil, err
+	}
+	t.Attribute(action)
+	user.Save(tx)
+	user.SaveDelta(tx)
+	s.saveAndWake(tx, t)
+	return t, nil
+}
+
+// Find reads a task, and returns nil if there is none. It fails a task that is in
+// flight past its deadline, so that the deadline holds between sweeps.
+func (s *Service) Find(tx *txn.Tx, id string) (*task.Task, error) {
+	if id == "" {
+		return nil, nil
+	}
+	t := &task.Task{}
+	if found, err := tx.Get(task.Key(id), t); err != nil || !found {
+		return nil, err
+	}
+	if t.TimeOut(tx.Now()) {
+		s.save(tx, t)
+	}
+	return t, nil
+}
+
+// findExisting is Find for an ID from a caller.
+func (s *Service) findExisting(tx *txn.Tx, id string) (*task.Task, error) {
+	if field.IsTaskID(id) {
+		if t, err := s.Find(tx, id); err != nil || t != nil {
+			return t, err
+		}
+	}
+	return nil, problem.New(problem.NotFound, "no task has this ID")
+}
+
+// save writes a task. If a transaction saves one twice, only its last state is reported.
+func (s *Service) save(tx *txn.Tx, t *task.Task) {
+	tx.Put(task.Key(t.ID), t, t.Schedule())
+	saved := t.View()
+	tx.AfterCommit("report "+t.ID, func(ctx context.Context) { s.report(ctx, saved) })
+}
+
+// saveAndWake is save for a task that may now be waiting for a worker.
+func (s *Service) saveAndWake(tx *txn.Tx, t *task.Task) {
+	s.save(tx, t)
+	if t.Status != wire.Pending {
+		return
+	}
+	tx.AfterCommit("wake "+t.ID, func(ctx context.Context) {
+		if err := send(ctx, s.Queue, queue.Message{TaskID: t.ID}); err != nil {
+			s.Log.WarnContext(ctx, "a task's message was not sent; the sweeper will send it", "taskId", t.ID, "error", err)
+		}
+	})
+}
+
+// send goes ahead even if the caller has hung up, since the commit has happened.
+func send(ctx context.Context, to queue.Sender, messages ...queue.Message) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+	defer cancel()
+	return to.Send(ctx, messages...)
+}
+
+// report logs a task that has just committed or failed, and updates the metrics.
+func (s *Service) report(ctx context.Context, t wire.Task) {
+	attrs := []slog.Attr{slog.String("taskId", t.TaskID), slog.String("userId", t.UserID), slog.Int64("version", t.Version)}
+	switch {
+	case t.Status == wire.Failed && t.Open:
+		attrs = append(attrs, slog.String("reason", string(t.Reason)), slog.Any("deliveries", t.Deliveries))
+		s.Log.LogAttrs(ctx, slog.LevelError, "sync failed and needs an operator", attrs...)
+	case t.Status == wire.Committed:
+		s.Log.LogAttrs(ctx, slog.LevelInfo, "sync committed", attrs...)
+	default:
+		return
+	}
+	s.Metrics.TaskFinished(t)
 }
