@@ -215,7 +215,7 @@ Resources:
   # Functions. Each has a role of its own, because the roles that SAM generates
   # reach every log group and queue in the account. A partition key starts with
   # its record's kind, which confines each function to its own records. Whoever
-  # writes a record may also read it, to learn the fate of a write with no reply.
+  # writes a record may also read it, to check a write whose reply was lost.
 
   CommonPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -555,7 +555,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt SyncQueue.Arn
-            # A larger batch would wait too long for its turns; see maxCalls in the worker.
+            # A larger batch would wait too long for its connections; see maxCalls in the worker.
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Reserved concurrency would throttle, and each throttle uses up a receive.

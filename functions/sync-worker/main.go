@@ -14,7 +14,7 @@ import (
 )
 
 // maxCalls bounds a worker's connections to one database or directory. At 2 s a
-// call, the last of a batch of 10 gets its turn after 8 s, within its claim.
+// call, the last of a batch of 10 starts after 8 s, within its claim.
 const maxCalls = 2
 
 func main() { lambdaenv.Serve(setup) }

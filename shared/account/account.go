@@ -1,4 +1,4 @@
-// Package account holds what spans a person's tokens, authenticators and password.
+// Package account holds what spans one user's tokens, authenticators and password.
 // Each of its routes is one transaction, made of those packages' steps.
 package account
 

@@ -178,7 +178,7 @@ func TestACodeAndAPasswordShareOneCommit(t *testing.T) {
 			"a fault before the commit":   {[]fault{lostRequest}, "", both, 1},
 			"a fault after the commit":    {[]fault{lostReply}, "", both, 1},
 			"an outage before the commit": {slices.Repeat([]fault{lostRequest}, always), problem.Unavailable, nil, 1},
-			// Nobody learnt of this commit in time, so its message is left to the sweeper.
+			// The writer never saw this commit succeed, so its message is left to the sweeper.
 			"an outage after the commit": {slices.Repeat([]fault{lostReply}, always), problem.Unavailable, both, 0},
 		} {
 			t.Run(name, func(t *testing.T) {

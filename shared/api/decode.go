@@ -55,7 +55,7 @@ func decodeBody(body []byte, into any) error {
 
 // Decode reads JSON strictly: names are case-sensitive and may not repeat, and
 // broken UTF-8 is refused rather than replaced, since two different passwords
-// would otherwise become one. Its errors name the field and quote no value.
+// could otherwise become equal. Its errors name the field and quote no value.
 func Decode(body []byte, into any, options ...json.Options) error {
 	err := json.Unmarshal(body, into, append(options, wholeNumbers)...)
 	if err == nil {

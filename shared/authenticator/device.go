@@ -106,7 +106,7 @@ func (d *device) accept(typed string, now time.Time) bool {
 	return matched >= 0
 }
 
-// resync spends two codes in a row, if they are within its wider reach.
+// resync spends two codes in a row, if they are in its window, which is wider than a verify's.
 func (d *device) resync(first, second string, now time.Time) bool {
 	from, to := d.Next, d.Next+hotpResyncAhead
 	if d.Type == wire.TypeTOTP {

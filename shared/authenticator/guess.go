@@ -10,7 +10,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-// The rules in this file judge a guess. Each takes codes as field.Code spells them.
+// The rules in this file check a guess. Each takes codes that field.Code has normalised.
 
 func (r *record) verify(typed string, now time.Time) (wire.AuthenticatorVerified, error) {
 	var none wire.AuthenticatorVerified

@@ -2,7 +2,7 @@
 // codes from being replayed or guessed.
 //
 // One record holds a subject's authenticators, recovery codes and lockout, so a
-// guess is judged, counted and spent in one commit. The rules are methods of
+// guess is checked, counted and spent in one commit. The rules are methods of
 // that record which take the time as an argument and touch nothing else.
 package authenticator
 

@@ -71,14 +71,14 @@ func TestASubjectHasAtMostTen(t *testing.T) {
 func TestOneSecretIsHeldOnce(t *testing.T) {
 	f := setUp(t)
 	f.add(totpWith(rfcSecret), accepted)
-	for _, twin := range []wire.ImportAuthenticatorRequest{
+	for _, duplicate := range []wire.ImportAuthenticatorRequest{
 		totpWith(strings.ToLower(rfcSecret)),
 		totpWith(rfcSecret + "AAAAAAAA"), // HMAC pads a key with zeros.
 		hotpWith(rfcSecret, 0),
 		{URI: new("otpauth://totp/ann?digits=8&secret=" + rfcSecret)},
 		totpWith(f.enroll(wire.EnrollRequest{}, accepted).Secret),
 	} {
-		f.add(twin, problem.Exists)
+		f.add(duplicate, problem.Exists)
 	}
 }
 

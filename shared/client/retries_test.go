@@ -175,7 +175,7 @@ func TestTheContextEndsTheRetries(t *testing.T) {
 	})
 }
 
-func TestWaitTaskAsksUntilTheTaskSettles(t *testing.T) {
+func TestWaitTaskAsksUntilTheTaskFinishes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		statuses := []string{"PENDING", "IN_FLIGHT", "FAILED"}
 		c := connect(through(func(*http.Request) (*http.Response, error) {

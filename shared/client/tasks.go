@@ -60,7 +60,7 @@ func (c *Client) Tasks(ctx context.Context, filter TaskFilter) iter.Seq2[Task, e
 	}
 }
 
-// RetryTask reopens a failed task. It returns the task that carries on, which
+// RetryTask reopens a failed task. It returns the task to follow, which
 // after a force may be a new one.
 func (c *Client) RetryTask(ctx context.Context, id string, request RetryRequest) (Task, error) {
 	return doNamed(ctx, c, route.RetryTask, id, request)

@@ -26,6 +26,7 @@ func (s *Service) Reset(ctx context.Context, caller apikey.Caller, request wire.
 		UserID: request.UserID, Password: s.Plaintext(request.NewPassword), IfVersion: request.IfVersion, Targets: request.Targets,
 		Origin: record.Origin{Operator: operator, Key: caller.Name},
 	}
+	// Fields get only a fast hash, so the password goes in Secrets.
 	request.NewPassword, request.Operator = "", &operator
 	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{update.Password}}
 	return s.runChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) { return s.Set(ctx, tx, update) })
@@ -42,7 +43,7 @@ type Update struct {
 }
 
 // Set is Reset as a step, for a transaction that Run has started. Its refusals
-// commit nothing, so call it before any step that judges a guess.
+// commit nothing, so call it before any step that checks a guess.
 func (s *Service) Set(ctx context.Context, tx *txn.Tx, update Update) (wire.Changed, error) {
 	user, err := record.Load(tx, update.UserID)
 	if err != nil {
@@ -68,6 +69,7 @@ func (s *Service) Set(ctx context.Context, tx *txn.Tx, update Update) (wire.Chan
 	return changed, err
 }
 
+// checkNew refuses a password that breaks the policy, or that one of the user's targets cannot hold.
 func (s *Service) checkNew(user *record.User, next *Plaintext) error {
 	return cmp.Or(s.Policy.check(next.text), next.fits(user.TargetConfigs()))
 }
@@ -139,7 +141,7 @@ func (s *Service) Disable(ctx context.Context, caller apikey.Caller, request wir
 	})
 }
 
-// runChange is Run, timed as the first stage of a sync.
+// runChange is Run, and records its time as the trigger stage of a sync.
 func (s *Service) runChange(ctx context.Context, caller apikey.Caller, request idempotency.Request, decide func(context.Context, *txn.Tx) (wire.Changed, error)) (wire.Changed, error) {
 	began := time.Now()
 	answer, err := Run(ctx, s, caller.Idempotency, request, decide)

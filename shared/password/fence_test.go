@@ -120,12 +120,12 @@ func TestDriftIsReportedAndOnlyAForceReplacesIt(t *testing.T) {
 		for _, drift := range []string{older, "someone else's"} {
 			a.held.Fingerprint = drift
 			n.expectAudit(wire.Drifted)
-			task := n.expect(n.settle(n.reset("password 3")), "conflict")
-			n.expect(n.settle(n.retry(task, false)), "conflict")
+			task := n.expect(n.runWorker(n.reset("password 3")), "conflict")
+			n.expect(n.runWorker(n.retry(task, false)), "conflict")
 			if a.held.Fingerprint != drift {
 				t.Fatalf("overwritten with %+v", a.held)
 			}
-			n.expect(n.settle(n.retry(task, true)), "COMMITTED")
+			n.expect(n.runWorker(n.retry(task, true)), "COMMITTED")
 			n.expectAudit(wire.InSync)
 		}
 	})
@@ -134,9 +134,9 @@ func TestDriftIsReportedAndOnlyAForceReplacesIt(t *testing.T) {
 func TestFirstContactAndForceLookOnlyOnce(t *testing.T) {
 	onEachKindOfAccount(t, func(t *testing.T, n *node, a *remoteAccount) {
 		a.beforeWrite = func() { a.held.Fingerprint = "set during first contact" }
-		task := n.expect(n.settle(n.reset("password 1")), "conflict")
+		task := n.expect(n.runWorker(n.reset("password 1")), "conflict")
 		a.beforeWrite = func() { a.held.Fingerprint = "set during the force" }
-		n.expect(n.settle(n.retry(task, true)), "conflict")
+		n.expect(n.runWorker(n.retry(task, true)), "conflict")
 		if a.writes != 0 {
 			t.Errorf("overwritten with %+v", a.held)
 		}
@@ -149,7 +149,7 @@ func TestADeletedUserKeepsItsFences(t *testing.T) {
 		_, err := n.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		require.NoError(t, err)
 		a.held.Fingerprint = "someone else's"
-		if task := n.expect(n.settle(n.reset("password 2")), "conflict"); task.Version != 2 {
+		if task := n.expect(n.runWorker(n.reset("password 2")), "conflict"); task.Version != 2 {
 			t.Errorf("the user returned at version %d", task.Version)
 		}
 	})
@@ -179,15 +179,15 @@ func TestAHashImportedFromADirectoryIsWhatItIsKnownToHold(t *testing.T) {
 			n.importHash(c.imported)
 			directory.held.Fingerprint, cache.held.Fingerprint = c.held, "from before first contact"
 			n.expectAudit(c.audit)
-			task := n.expect(n.settle(n.reset("password 2")), c.want)
+			task := n.expect(n.runWorker(n.reset("password 2")), c.want)
 			if overwritten := directory.held.Fingerprint != c.held; overwritten == task.Open || cache.writes != 1 {
 				t.Fatalf("%+v: the directory holds %+v, and the cache had %d writes", c, directory.held, cache.writes)
 			}
 			if task.Open {
-				n.expect(n.settle(n.retry(task, true)), "COMMITTED")
+				n.expect(n.runWorker(n.retry(task, true)), "COMMITTED")
 			}
 			directory.held.Fingerprint = ""
-			n.expect(n.settle(n.reset("password 3")), "conflict")
+			n.expect(n.runWorker(n.reset("password 3")), "conflict")
 		})
 	}
 }
@@ -198,7 +198,7 @@ func TestADirectoryAddedAfterTheImportIsAFirstContact(t *testing.T) {
 		n.addDirectory("later").held.Fingerprint = "from before first contact"
 		changed, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: "password 2", Targets: []string{"later"}})
 		require.NoError(t, err)
-		n.expect(n.settle(changed.Task), "COMMITTED")
+		n.expect(n.runWorker(changed.Task), "COMMITTED")
 	})
 }
 

@@ -93,8 +93,8 @@ func (n *node) attempt(task wire.Task) time.Duration {
 	return wait
 }
 
-// settle makes attempts, each when it is due, until the worker asks for no more.
-func (n *node) settle(task wire.Task) wire.Task {
+// runWorker makes attempts, each when it is due, until the worker asks for no more.
+func (n *node) runWorker(task wire.Task) wire.Task {
 	for wait := n.attempt(task); wait > 0; wait = n.attempt(task) {
 		time.Sleep(wait)
 	}
@@ -115,7 +115,7 @@ func (n *node) expect(task wire.Task, want string) wire.Task {
 // sync resets the password, and expects every target to take it.
 func (n *node) sync(password string) wire.Task {
 	n.t.Helper()
-	return n.expect(n.settle(n.reset(password)), "COMMITTED")
+	return n.expect(n.runWorker(n.reset(password)), "COMMITTED")
 }
 
 type outbox struct {
@@ -167,8 +167,8 @@ func (h *quickHasher) Check(ctx context.Context, hash, guess string) (bool, stri
 	if act := h.duringCheck.Swap(nil); act != nil {
 		(*act)()
 	}
-	witness, err := h.Hash(ctx, guess)
-	return hash == sha(guess) || bcrypt.CompareHashAndPassword([]byte(hash), []byte(guess)) == nil, witness, err
+	guessHash, err := h.Hash(ctx, guess)
+	return hash == sha(guess) || bcrypt.CompareHashAndPassword([]byte(hash), []byte(guess)) == nil, guessHash, err
 }
 
 func sha(password string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(password))) }

@@ -25,7 +25,7 @@ const (
 
 var receipts = kind.Declare("msg", kind.Keep, kind.ByExpiry)
 
-// receipt remembers a message that succeeded.
+// receipt records a message that succeeded, so that a repeat has no effect.
 type receipt struct {
 	Fingerprint string    `json:"fingerprint"`
 	ExpiresAt   time.Time `json:"expiresAt"`
@@ -73,6 +73,7 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 	})
 }
 
+// apply makes a delta the current change and relays it, unless the user has it already.
 func (s *Service) apply(tx *txn.Tx, user *record.User, source string, in wire.Delta) error {
 	known, err := user.Has(in)
 	if err != nil {

@@ -94,9 +94,9 @@ func TestPlainDeltasThatARelayOvertookChangeNothing(t *testing.T) {
 
 func TestABadDeltaCreatesNoUser(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
-		stranger := plain("A", "B")
-		stranger.UserID = "bob"
-		n.receive("m1", stranger, problem.Forbidden)
+		outsider := plain("A", "B")
+		outsider.UserID = "bob"
+		n.receive("m1", outsider, problem.Forbidden)
 		for _, spoil := range []func(*wire.Delta){
 			func(d *wire.Delta) { d.OldHash = nil },
 			func(d *wire.Delta) { d.NewHash = "a password in clear" },
@@ -131,7 +131,7 @@ func TestAHashGoesOnOnlyToTargetsThatCanHoldIt(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		cache, directory, sender := n.addCache("cache"), n.addDirectory("directory"), n.addPeer("till", newNode(t), "server")
 		n.receive("m1", plain("none", "A"), "")
-		task := n.expect(n.settle(*n.status().Task), "needs_plaintext")
+		task := n.expect(n.runWorker(*n.status().Task), "needs_plaintext")
 		if cache.held.Fingerprint != cacheMark("A") || directory.attempts != 0 || len(sender.sent) != 0 || len(task.Deliveries) != 2 {
 			t.Errorf("the cache holds %+v after %+v", cache.held, task)
 		}
@@ -165,10 +165,10 @@ func TestAForceJoinsAPairThatHasDiverged(t *testing.T) {
 		cache := a.addCache("cache")
 		a.sync("password 1")
 		onA, onB := a.reset("password of a"), b.reset("password of b")
-		a.expect(a.settle(onA), "conflict")
-		b.expect(b.settle(onB), "conflict")
+		a.expect(a.runWorker(onA), "conflict")
+		b.expect(b.runWorker(onB), "conflict")
 
-		forced := a.expect(a.settle(a.retry(onA, true)), "COMMITTED")
+		forced := a.expect(a.runWorker(a.retry(onA, true)), "COMMITTED")
 		a.expect(onA, "superseded")
 		b.expect(onB, "superseded")
 		b.expectPassword("password of a", 3)
@@ -197,13 +197,13 @@ func TestAForceDoesNotLendItsResultsToALaterChange(t *testing.T) {
 		a.addPeer("b", b, "a")
 		cache := a.addCache("cache")
 		b.reset("password of b")
-		failed := a.expect(a.settle(a.reset("password of a")), "conflict")
+		failed := a.expect(a.runWorker(a.reset("password of a")), "conflict")
 
 		var later wire.Task
 		a.DB.Store = &overtaken{Store: a.DB.Store, rival: func() { later = a.reset("a later password") }}
 		_, err := a.Delivery.Retry(t.Context(), fixture.Caller, failed.TaskID, wire.RetryRequest{Force: true})
 		wantCode(t, err, problem.InvalidState)
-		a.expect(a.settle(later), "conflict")
+		a.expect(a.runWorker(later), "conflict")
 		if cache.writes != 2 {
 			t.Errorf("the cache had %d writes, for two passwords", cache.writes)
 		}
@@ -219,8 +219,8 @@ func TestNodesOver64ChangesApartConflictUntilAForce(t *testing.T) {
 			for i := range changes {
 				task = terminal.reset(fmt.Sprint("password ", i+1))
 			}
-			if terminal.expect(terminal.settle(task), want).Open {
-				terminal.settle(terminal.retry(task, true))
+			if terminal.expect(terminal.runWorker(task), want).Open {
+				terminal.runWorker(terminal.retry(task, true))
 			}
 			server.expectPassword(fmt.Sprint("password ", changes), terminal.status().Version)
 			if history := terminal.status().History; len(history) != 20 {
@@ -234,13 +234,13 @@ func TestOnlyAWebhookIsSkippedForHavingTheSourcesName(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		cache := n.addCache(till.Name)
 		n.receive("m1", plain("none", "A"), "")
-		if n.expect(n.settle(*n.status().Task), "COMMITTED"); cache.held.Fingerprint != cacheMark("A") {
+		if n.expect(n.runWorker(*n.status().Task), "COMMITTED"); cache.held.Fingerprint != cacheMark("A") {
 			t.Errorf("the cache holds %+v", cache.held)
 		}
 	})
 	simulate(t, func(t *testing.T, n *node) {
 		n.addDirectory(till.Name)
 		n.receive("m1", plain("none", "A"), "")
-		n.expect(n.settle(*n.status().Task), "needs_plaintext")
+		n.expect(n.runWorker(*n.status().Task), "needs_plaintext")
 	})
 }

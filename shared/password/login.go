@@ -65,7 +65,7 @@ func (l login) check(ctx context.Context, key *idempotency.Key, guess *Plaintext
 		guess.costly = true
 		return errCostly
 	}
-	// Under a used key no guess is counted, so the time taken must not depend on it.
+	// No guess is counted under a used idempotency key, so stop before timing can reveal the result.
 	if err := key.CheckUnused(l.tx); err != nil {
 		return err
 	}

@@ -68,7 +68,7 @@ func TestTimeAnUnlockOrANewPasswordLiftsALock(t *testing.T) {
 	})
 }
 
-func TestAGuessIsJudgedAgainIfTheStateChangesWhileItIsHashed(t *testing.T) {
+func TestAGuessIsCheckedAgainIfTheStateChangesWhileItIsHashed(t *testing.T) {
 	for want, interfere := range map[problem.Code]func(*node){
 		problem.Locked:   func(n *node) { n.guessWrong(5) },
 		problem.Mismatch: func(n *node) { n.reset("password 2") },
@@ -115,7 +115,7 @@ func TestARepeatedChangeHasOneEffect(t *testing.T) {
 	})
 }
 
-func TestAChangeUnderAUsedKeyJudgesNoGuess(t *testing.T) {
+func TestAChangeUnderAUsedKeyChecksNoGuess(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addDirectory("directory")
 		n.reset("password 1")
@@ -135,7 +135,7 @@ func TestAChangeUnderAUsedKeyJudgesNoGuess(t *testing.T) {
 	})
 }
 
-func TestAChangeThatItsTwinOvertakesGetsTheTwinsAnswer(t *testing.T) {
+func TestAChangeThatItsDuplicateOvertakesGetsTheSameAnswer(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addDirectory("directory")
 		n.reset("password 1")
@@ -145,10 +145,10 @@ func TestAChangeThatItsTwinOvertakesGetsTheTwinsAnswer(t *testing.T) {
 			require.NoError(t, err)
 			return changed
 		}
-		var twin wire.Changed
-		n.hasher.duringCheck.Store(new(func() { twin = change() }))
-		if slow := change(); slow.Task.TaskID != twin.Task.TaskID {
-			t.Errorf("got %+v, but the twin %+v", slow, twin)
+		var duplicate wire.Changed
+		n.hasher.duringCheck.Store(new(func() { duplicate = change() }))
+		if slow := change(); slow.Task.TaskID != duplicate.Task.TaskID {
+			t.Errorf("got %+v, but the duplicate %+v", slow, duplicate)
 		}
 		n.expectPassword("password 2", 2)
 	})
@@ -183,7 +183,7 @@ func TestDisableReachesTheTargets(t *testing.T) {
 		n.sync("password 1")
 		changed, err := n.Disable(t.Context(), fixture.Named("helpdesk"), wire.DisableRequest{UserID: user, Operator: new("hr")})
 		require.NoError(t, err)
-		n.expect(n.settle(changed.Task), "COMMITTED")
+		n.expect(n.runWorker(changed.Task), "COMMITTED")
 		wantCode(t, n.login("password 1"), problem.Mismatch)
 		if last := n.status().History[0]; a.held.Fingerprint == cacheMark("password 1") || last.Operator != "hr" || last.Key != "helpdesk" {
 			t.Errorf("the target holds %+v after %+v", a.held, last)
@@ -241,13 +241,13 @@ func TestOnlyAnImportedHashIsTriedInNFKC(t *testing.T) {
 	})
 }
 
-// sluggish has the real hasher's turns, and takes a second over a costly hash.
-type sluggish struct {
+// slowHasher has the real hasher's slots, and takes a second over a costly hash.
+type slowHasher struct {
 	*hash.Hasher
 	costlyChecks atomic.Int64
 }
 
-func (s *sluggish) Check(_ context.Context, hash, guess string) (bool, string, error) {
+func (s *slowHasher) Check(_ context.Context, hash, guess string) (bool, string, error) {
 	if s.Costly(hash) {
 		s.costlyChecks.Add(1)
 		time.Sleep(time.Second)
@@ -255,9 +255,9 @@ func (s *sluggish) Check(_ context.Context, hash, guess string) (bool, string, e
 	return hash == sha(guess), "", nil
 }
 
-func TestCostlyHashesLeaveTurnsForOrdinaryLogins(t *testing.T) {
+func TestCostlyHashesLeaveSlotsForOrdinaryLogins(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
-		hasher := &sluggish{Hasher: hash.New()}
+		hasher := &slowHasher{Hasher: hash.New()}
 		n.Hasher = hasher
 		n.importHash(sha("ordinary"))
 		_, err := n.Import(t.Context(), fixture.Caller, wire.ImportPasswordRequest{

@@ -31,7 +31,7 @@ func TestAForceCoversOnlyWhatWasConfirmed(t *testing.T) {
 		first, second := n.addCache("first"), n.addCache("second")
 		n.sync("password 1")
 		first.held.Fingerprint, second.fault = "someone else's", errDown
-		shown := n.expect(n.settle(n.reset("password 2")), "conflict")
+		shown := n.expect(n.runWorker(n.reset("password 2")), "conflict")
 		if !shown.Deliveries[0].Forcible || shown.Deliveries[1].Forcible {
 			t.Errorf("got %+v", shown.Deliveries)
 		}
@@ -40,13 +40,13 @@ func TestAForceCoversOnlyWhatWasConfirmed(t *testing.T) {
 
 		time.Sleep(time.Second)
 		second.held.Fingerprint, second.fault = "someone else's", nil
-		current := n.expect(n.settle(n.retry(shown, false)), "conflict")
+		current := n.expect(n.runWorker(n.retry(shown, false)), "conflict")
 		_, err = n.force(shown, "first")
 		wantCode(t, err, problem.VersionConflict)
 
 		_, err = n.force(current, "first")
 		require.NoError(t, err)
-		current = n.expect(n.settle(current), "conflict")
+		current = n.expect(n.runWorker(current), "conflict")
 		if first.held.Fingerprint != cacheMark("password 2") || second.held.Fingerprint != "someone else's" || !slices.Equal(forces(current), []string{"night-shift first"}) {
 			t.Errorf("the targets hold %+v and %+v after %+v", first.held, second.held, current.Events)
 		}
@@ -62,7 +62,7 @@ func TestAForceOverOneNodeLeavesAnotherAlone(t *testing.T) {
 		for _, n := range []*node{b, c, d} {
 			n.reset("their own password")
 		}
-		failed := a.expect(a.settle(a.reset("password of a")), "conflict")
+		failed := a.expect(a.runWorker(a.reset("password of a")), "conflict")
 		_, err := a.force(failed, "b", "d")
 		if wantCode(t, err, problem.InvalidState); failed.Deliveries[2].Forcible || !strings.Contains(err.Error(), "d cannot be forced") {
 			t.Errorf("got %v for %+v", err, failed.Deliveries[2])
@@ -70,7 +70,7 @@ func TestAForceOverOneNodeLeavesAnotherAlone(t *testing.T) {
 
 		forced, err := a.force(failed, "b")
 		require.NoError(t, err)
-		forced = a.expect(a.settle(forced), "conflict")
+		forced = a.expect(a.runWorker(forced), "conflict")
 		b.expectPassword("password of a", 2)
 		c.expectPassword("their own password", 1)
 		for _, task := range []wire.Task{forced, a.expect(failed, "superseded")} {

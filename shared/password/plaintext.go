@@ -19,19 +19,20 @@ type Plaintext struct {
 	hasher Hasher
 	text   string
 
-	// slowHash is some slow hash of text, from hash or from matches.
+	// slowHash is a slow hash of text, which hash or matches computed.
 	slowHash string
-	verdicts map[string]bool
-	derived  map[string]verifier.Verifier
+	// matched holds the results of matches, by hash, and derived the verifiers, by target ID.
+	matched map[string]bool
+	derived map[string]verifier.Verifier
 	// folded is text in NFKC, once that is needed.
 	folded *Plaintext
-	// costly is set as errCostly is returned, so it is true once Run has a costly turn.
+	// costly is set once a login has returned errCostly, so that it does so only once.
 	costly bool
 }
 
 // Plaintext wraps a password from a request.
 func (s *Service) Plaintext(text string) *Plaintext {
-	return &Plaintext{hasher: s.Hasher, text: text, verdicts: map[string]bool{}, derived: map[string]verifier.Verifier{}}
+	return &Plaintext{hasher: s.Hasher, text: text, matched: map[string]bool{}, derived: map[string]verifier.Verifier{}}
 }
 
 func (p *Plaintext) hash(ctx context.Context) (hash string, err error) {
@@ -42,13 +43,13 @@ func (p *Plaintext) hash(ctx context.Context) (hash string, err error) {
 }
 
 func (p *Plaintext) matches(ctx context.Context, hash string) (bool, error) {
-	ok, known := p.verdicts[hash]
+	ok, known := p.matched[hash]
 	if !known {
 		var err error
 		if ok, p.slowHash, err = p.hasher.Check(ctx, hash, p.text); err != nil {
 			return false, err
 		}
-		p.verdicts[hash] = ok
+		p.matched[hash] = ok
 	}
 	return ok, nil
 }
@@ -62,10 +63,10 @@ func (p *Plaintext) isPasswordOf(ctx context.Context, current *record.Record) (b
 		return ok, err
 	}
 	if p.folded == nil {
-		p.folded = &Plaintext{hasher: p.hasher, text: folded, verdicts: map[string]bool{}}
+		p.folded = &Plaintext{hasher: p.hasher, text: folded, matched: map[string]bool{}}
 	}
 	if !current.Imported {
-		return p.folded.matches(ctx, "") // As slow, so that the time shows nothing.
+		return p.folded.matches(ctx, "") // The same work, so that timing does not reveal an imported hash.
 	}
 	return p.folded.matches(ctx, current.Hash)
 }

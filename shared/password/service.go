@@ -31,9 +31,9 @@ type Service struct {
 
 // Hasher makes and checks slow hashes. Package hash has the real one.
 type Hasher interface {
-	// Admit waits for a turn to run a request that hashes, or refuses it.
+	// Admit waits for a slot to run a request that hashes, or refuses it.
 	Admit(ctx context.Context, costly bool) (release func(), err error)
-	// Costly reports whether a request that checks hash needs a costly turn.
+	// Costly reports whether a request that checks hash needs one of the slots for costly hashes.
 	Costly(hash string) bool
 	Hash(ctx context.Context, password string) (string, error)
 	// Check costs the same for any guess, and for the empty hash of an unknown
@@ -41,14 +41,14 @@ type Hasher interface {
 	Check(ctx context.Context, hash, guess string) (ok bool, guessHash string, err error)
 }
 
-// errCostly makes a request give up its ordinary turn, and start again in a costly one.
-var errCostly = errors.New("the user's hash needs a costly turn")
+// errCostly makes a request release its slot, and start again in a slot for costly hashes.
+var errCostly = errors.New("the user's hash needs a slot for costly hashes")
 
 // Run is idempotency.Run for a transaction that hashes a password, as Set does. It
-// waits for a turn at the hasher before it reads anything, so the rest of a burst
-// of guesses finds the lock and hashes nothing.
+// waits for a slot at the hasher before it reads anything, so the rest of a burst
+// of guesses finds the user locked and hashes nothing.
 func Run[A any](ctx context.Context, s *Service, key *idempotency.Key, request idempotency.Request, decide func(context.Context, *txn.Tx) (A, error)) (A, error) {
-	inTurn := func(costly bool) (answer A, err error) {
+	inSlot := func(costly bool) (answer A, err error) {
 		release, err := s.Hasher.Admit(ctx, costly)
 		if err != nil {
 			return answer, err
@@ -59,13 +59,14 @@ func Run[A any](ctx context.Context, s *Service, key *idempotency.Key, request i
 		defer cancel()
 		return idempotency.Run(ctx, s.DB, key, request, func(tx *txn.Tx) (A, error) { return decide(ctx, tx) })
 	}
-	answer, err := inTurn(false)
+	answer, err := inSlot(false)
 	if errors.Is(err, errCostly) {
-		return inTurn(true)
+		return inSlot(true)
 	}
 	return answer, err
 }
 
+// withDeadlineOnly keeps ctx's deadline, and ignores its cancellation.
 func withDeadlineOnly(ctx context.Context) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
 		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
@@ -79,7 +80,7 @@ type Policy struct{ MinLength int }
 // DefaultPolicy returns the documented defaults.
 func DefaultPolicy() Policy { return Policy{MinLength: 8} }
 
-// Validate names a setting that is out of range.
+// Validate returns an error if a setting is out of range.
 func (p Policy) Validate() error {
 	if p.MinLength < 1 || p.MinLength > field.MaxPasswordBytes {
 		return fmt.Errorf("min-password-length must be from 1 to %d", field.MaxPasswordBytes)

@@ -25,7 +25,7 @@ func TestABusyTargetSpendsNoRetryAndHoldsUpNoOther(t *testing.T) {
 			t.Errorf("%d attempts at the target that is down, in %+v", down.attempts, task)
 		}
 		busy.fault = nil
-		if task = n.expect(n.settle(task), "retries_exhausted"); task.Deliveries[0].Status != wire.Committed {
+		if task = n.expect(n.runWorker(task), "retries_exhausted"); task.Deliveries[0].Status != wire.Committed {
 			t.Errorf("got %+v", task.Deliveries)
 		}
 	})
@@ -35,7 +35,7 @@ func TestATargetThatIsAlwaysBusyFailsWithinADayOrSo(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addCache("busy").fault = target.ErrBusy
 		began := time.Now()
-		n.expect(n.settle(n.reset("password 1")), "retries_exhausted")
+		n.expect(n.runWorker(n.reset("password 1")), "retries_exhausted")
 		if took := time.Since(began); took < 9*time.Hour || took > 36*time.Hour {
 			t.Errorf("failed after %s", took)
 		}
@@ -133,7 +133,7 @@ func TestAClaimThatRanOutUnusedIsQueuedAgain(t *testing.T) {
 			a, db := n.addCache("system"), n.freezable()
 			task := n.reset("password 1")
 			db.atCommit.Store(int64(freeze))
-			if task = n.expect(n.settle(task), "COMMITTED"); a.attempts != 1 || task.Retries != 0 || n.alarms.raised.Load() != 0 {
+			if task = n.expect(n.runWorker(task), "COMMITTED"); a.attempts != 1 || task.Retries != 0 || n.alarms.raised.Load() != 0 {
 				t.Errorf("after %s: %d attempts and %d alarms for %+v", freeze, a.attempts, n.alarms.raised.Load(), task)
 			}
 		})

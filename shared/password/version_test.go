@@ -69,12 +69,12 @@ func TestAForceOutranksBothHistories(t *testing.T) {
 		b, _, r := pairWithReceiver(a)
 		onA := a.reset("password of a")
 		for i := range 5 {
-			b.expect(b.settle(b.reset(fmt.Sprint("password of b ", i))), "conflict")
+			b.expect(b.runWorker(b.reset(fmt.Sprint("password of b ", i))), "conflict")
 		}
-		a.expect(a.settle(onA), "conflict")
+		a.expect(a.runWorker(onA), "conflict")
 		r.expect(t, "password of b 4")
 
-		a.expect(a.settle(a.retry(onA, true)), "COMMITTED")
+		a.expect(a.runWorker(a.retry(onA, true)), "COMMITTED")
 		r.expect(t, "password of a")
 		a.expectPassword("password of a", 6)
 		b.expectPassword("password of a", 6)
@@ -114,7 +114,7 @@ func TestAChangeKeepsItsVersionOnANodeThatWasBehind(t *testing.T) {
 		}
 		for _, delta := range deltas {
 			a.receive(delta.DeltaID, delta, "")
-			a.expect(a.settle(*a.status().Task), "COMMITTED")
+			a.expect(a.runWorker(*a.status().Task), "COMMITTED")
 		}
 		a.expectPassword("C", 3)
 	})

@@ -15,12 +15,12 @@ import (
 	"github.com/lockstep/lockstep/shared/target"
 )
 
-func TestAPassingFaultGetsFourAttemptsAndARefusalOne(t *testing.T) {
+func TestATransientErrorGetsFourAttemptsAndARefusalOne(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		healthy, down, refusing := n.addCache("healthy"), n.addCache("down"), n.addCache("refusing")
 		down.fault, refusing.fault = errDown, target.Rejected("no such account")
 		began := time.Now()
-		task := n.expect(n.settle(n.reset("password 1")), "rejected")
+		task := n.expect(n.runWorker(n.reset("password 1")), "rejected")
 		if healthy.attempts != 1 || down.attempts != 4 || refusing.attempts != 1 || time.Since(began) != 105*time.Second {
 			t.Errorf("attempts: %d, %d and %d, in %s", healthy.attempts, down.attempts, refusing.attempts, time.Since(began))
 		}
@@ -40,7 +40,7 @@ func TestARepeatedOrEarlyMessageMakesNoAttempt(t *testing.T) {
 		if wait := n.attempt(task); wait != 4*time.Second || a.attempts != 1 {
 			t.Errorf("%d attempts, and a wait of %s", a.attempts, wait)
 		}
-		n.attempt(n.expect(n.settle(task), "COMMITTED"))
+		n.attempt(n.expect(n.runWorker(task), "COMMITTED"))
 		if a.attempts != 2 {
 			t.Errorf("%d attempts", a.attempts)
 		}
@@ -58,7 +58,7 @@ func TestWaitingForTheLeaseSpendsNoRetry(t *testing.T) {
 			}
 		}
 		n.attempt(n.reset("password 1"))
-		if task := n.expect(n.settle(next), "COMMITTED"); task.Retries != 0 {
+		if task := n.expect(n.runWorker(next), "COMMITTED"); task.Retries != 0 {
 			t.Errorf("%d retries", task.Retries)
 		}
 	})
@@ -68,11 +68,11 @@ func TestADeadLetterRetriesItsOwnFailureOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		a := n.addCache("system")
 		a.fault = target.Rejected("not yet")
-		task := n.settle(n.reset("password 1"))
-		redrive := func(letter, wantAttempts int) {
+		task := n.runWorker(n.reset("password 1"))
+		redrive := func(index, wantAttempts int) {
 			t.Helper()
-			if _, err := n.worker.Handle(t.Context(), n.deadLetters.messages[letter]); err != nil || a.attempts != wantAttempts {
-				t.Fatalf("after letter %d: %d attempts, %v", letter, a.attempts, err)
+			if _, err := n.worker.Handle(t.Context(), n.deadLetters.messages[index]); err != nil || a.attempts != wantAttempts {
+				t.Fatalf("after dead letter %d: %d attempts, %v", index, a.attempts, err)
 			}
 		}
 		n.attempt(task) // A plain message never reopens a task.
@@ -97,7 +97,7 @@ func TestWhoeverReadsAnOverdueTaskFailsIt(t *testing.T) {
 		a.lostReply = errDown
 		n.attempt(task)
 		n.expect(task, "timeout")
-		n.expect(n.settle(n.retry(task, false)), "COMMITTED")
+		n.expect(n.runWorker(n.retry(task, false)), "COMMITTED")
 	})
 }
 
@@ -165,7 +165,7 @@ func TestADeletedTargetRejectsItsDeliveriesAndLeavesItsUsers(t *testing.T) {
 		task := n.reset("password 1")
 		require.NoError(t, target.Registry{DB: n.DB}.Delete(t.Context(), "system"))
 		namesake := n.addCache("system")
-		n.expect(n.settle(task), "rejected")
+		n.expect(n.runWorker(task), "rejected")
 		if status := n.status(); len(status.Targets) != 0 || namesake.attempts != 0 {
 			t.Errorf("targets %v, %d attempts", status.Targets, namesake.attempts)
 		}
@@ -184,7 +184,7 @@ func TestOperatorsMoveOnlyTasksThatCanMove(t *testing.T) {
 			_, err = n.Delivery.Cancel(t.Context(), fixture.Caller, task.TaskID)
 			wantCode(t, err, want)
 		}
-		if task = n.expect(n.settle(task), "cancelled"); task.Open || a.attempts != 0 {
+		if task = n.expect(n.runWorker(task), "cancelled"); task.Open || a.attempts != 0 {
 			t.Errorf("%d attempts at %+v", a.attempts, task)
 		}
 		_, err = n.Delivery.Cancel(t.Context(), fixture.Caller, "no such task")
@@ -192,7 +192,7 @@ func TestOperatorsMoveOnlyTasksThatCanMove(t *testing.T) {
 	})
 }
 
-func TestAWaiterHearsSoonAfterTheTaskSettlesOrAtItsLimit(t *testing.T) {
+func TestAWaitEndsSoonAfterTheTaskFinishesOrAtItsLimit(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addCache("system")
 		task, began := n.reset("password 1"), time.Now()
@@ -210,10 +210,10 @@ func TestPagesListEachMatchingTaskOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, n *node) {
 		n.addCache("good")
 		n.addCache("bad").fault = target.Rejected("no")
-		for i := range 30 { // By turns: committed, failed, left pending.
+		for i := range 30 { // In rotation: committed, failed, left pending.
 			changed, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: fmt.Sprint(i), NewPassword: "password 1", Targets: []string{[]string{"good", "bad", "good"}[i%3]}})
 			if require.NoError(t, err); i%3 < 2 {
-				n.settle(changed.Task)
+				n.runWorker(changed.Task)
 			}
 		}
 		for _, c := range []struct {

@@ -16,7 +16,7 @@ const retention = 24 * time.Hour
 // record is one token. It holds no value: each derives from the seed.
 //
 // What ends a value at once (a spend, a revoke, a grace of zero) is recorded as
-// a fact and never as a time, so that a node whose clock is behind agrees.
+// state and never as a time, so that a node whose clock is behind agrees.
 type record struct {
 	Seed seed `json:"seed"`
 	// Options are those of the last refresh.
@@ -48,7 +48,7 @@ type verdict struct {
 	refusal *problem.Error
 	version int64
 	next    *wire.Token
-	// changed means that the record must commit before anyone hears the verdict.
+	// changed means that the record must commit before the result is returned.
 	changed bool
 }
 

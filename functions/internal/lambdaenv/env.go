@@ -1,6 +1,6 @@
 // Package lambdaenv is what the functions' mains share: the table and keyring,
 // logs and metrics, and the translation of API Gateway's events into HTTP.
-// Package syncenv adds what only the password functions link.
+// Package syncenv adds what only the functions that handle passwords link.
 package lambdaenv
 
 import (
@@ -34,8 +34,8 @@ type Env struct {
 	Metrics metrics.Recorder
 
 	secrets *secretsmanager.Client
-	// claimed says that the table has its key check, and so its first admin key.
-	claimed bool
+	// initialized says that the table has its key check, and so its first admin key.
+	initialized bool
 }
 
 // Setting returns an environment variable that template.yaml must have set.
@@ -79,17 +79,17 @@ func open(ctx context.Context, log *slog.Logger) (*Env, error) {
 	if err := first.Wait(); err != nil {
 		return nil, err
 	}
-	env.claimed = check.Exists()
+	env.initialized = check.Exists()
 	return env, check.Admits(db.Keyring)
 }
 
-// Server returns the frame for the function's routes.
+// Server returns an api.Server with the function's keys, log and metrics.
 func (e *Env) Server() api.Server { return api.Server{Keys: e.Keys, Log: e.Log, Metrics: e.Metrics} }
 
-// claim gives a new table its first admin key and its key check. Only the admin
+// initialize gives a new table its first admin key and its key check. Only the admin
 // function calls it, so no other needs the right to write either.
-func (e *Env) claim(ctx context.Context) error {
-	if e.claimed {
+func (e *Env) initialize(ctx context.Context) error {
+	if e.initialized {
 		return nil
 	}
 	id, err := Setting("LOCKSTEP_ADMIN_KEY_SECRET")
@@ -107,6 +107,6 @@ func (e *Env) claim(ctx context.Context) error {
 	if err := e.DB.CheckKeyring(ctx); err != nil {
 		return err
 	}
-	e.claimed = true
+	e.initialized = true
 	return nil
 }

@@ -22,7 +22,7 @@ const (
 	answerMargin = time.Second
 )
 
-var errUnclaimed = errors.New("this deployment is new; call GET /healthz once to activate its first admin key")
+var errUninitialized = errors.New("this deployment is new; call GET /healthz once to activate its first admin key")
 
 // Handler answers one kind of event.
 type Handler[In, Out any] = func(context.Context, In) (Out, error)
@@ -45,8 +45,8 @@ func Serve[In, Out any](setup func(*Env) (Handler[In, Out], error)) {
 func ServeHTTP(setup func(context.Context, *Env) (http.Handler, error)) {
 	ready := prepare(newLog(), func(ctx context.Context, env *Env) (http.Handler, error) {
 		handler, err := setup(ctx, env)
-		if err == nil && !env.claimed {
-			return nil, errUnclaimed
+		if err == nil && !env.initialized {
+			return nil, errUninitialized
 		}
 		return handler, err
 	})
@@ -60,7 +60,7 @@ type adminEvent struct {
 	KeepAwake bool `json:"keepAwake"`
 }
 
-// ServeAdmin is ServeHTTP for the admin function, which claims a new table. It
+// ServeAdmin is ServeHTTP for the admin function, which initializes a new table. It
 // waits for a request to do so: the first wake-up comes as the stack is created,
 // and a restore needs the table empty.
 func ServeAdmin(setup func(*Env) (http.Handler, error)) {
@@ -69,7 +69,7 @@ func ServeAdmin(setup func(*Env) (http.Handler, error)) {
 		if err != nil {
 			return nil, err
 		}
-		return handler, env.claim(ctx)
+		return handler, env.initialize(ctx)
 	}))
 	start(func(ctx context.Context, event adminEvent) (events.APIGatewayV2HTTPResponse, error) {
 		if event.KeepAwake {
@@ -84,7 +84,7 @@ func whenReady(ready func(context.Context) (http.Handler, error)) Handler[events
 	return adapt(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler, err := ready(r.Context())
 		if err != nil {
-			if !errors.Is(err, errUnclaimed) {
+			if !errors.Is(err, errUninitialized) {
 				err = errors.New("the function could not start; its log says why")
 			}
 			api.Refuse(w, problem.New(problem.Unavailable, "%s", err).After(time.Second))

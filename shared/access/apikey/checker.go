@@ -10,25 +10,25 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// trustFor is how long a checked key is taken on trust. The contract gives a
+// cacheTTL is how long a checked key is cached. The contract gives a
 // deleted key 30 seconds to stop working.
-const trustFor = 10 * time.Second
+const cacheTTL = 10 * time.Second
 
-// Checker turns secrets into keys. It caches only keys that exist, so strangers
-// cannot fill its memory, and a new key works at once on every node.
+// Checker turns secrets into keys. It caches only keys that exist, so unknown
+// callers cannot fill its memory, and a new key works at once on every node.
 type Checker struct {
 	db    *txn.DB
 	mu    sync.RWMutex
-	cache map[string]trusted
+	cache map[string]cached
 }
 
-type trusted struct {
+type cached struct {
 	key   Key
 	until time.Time
 }
 
 // NewChecker returns a Checker with an empty cache.
-func NewChecker(db *txn.DB) *Checker { return &Checker{db: db, cache: map[string]trusted{}} }
+func NewChecker(db *txn.DB) *Checker { return &Checker{db: db, cache: map[string]cached{}} }
 
 // Check returns the key that has this secret, or an "unauthorized" refusal.
 func (c *Checker) Check(ctx context.Context, secret string) (Key, error) {
@@ -36,7 +36,7 @@ func (c *Checker) Check(ctx context.Context, secret string) (Key, error) {
 	c.mu.RLock()
 	entry := c.cache[id]
 	c.mu.RUnlock()
-	if left := entry.until.Sub(now); left > 0 && left <= trustFor {
+	if left := entry.until.Sub(now); left > 0 && left <= cacheTTL {
 		return entry.key, nil
 	}
 	var key Key
@@ -50,7 +50,7 @@ func (c *Checker) Check(ctx context.Context, secret string) (Key, error) {
 		delete(c.cache, id)
 		return Key{}, problem.New(problem.Unauthorized, "the API key is not known")
 	}
-	c.cache[id] = trusted{key: key, until: now.Add(trustFor)}
+	c.cache[id] = cached{key: key, until: now.Add(cacheTTL)}
 	return key, nil
 }
 

@@ -34,7 +34,7 @@ type State struct {
 // Endless reports whether only an unlock or a new password lifts the lock.
 func (s State) Endless() bool { return s.Failures >= endlessAfter }
 
-// Check returns a "locked" refusal if no guess may be judged at now.
+// Check returns a "locked" refusal if no guess may be checked at now.
 func (s State) Check(now time.Time) error {
 	switch {
 	case s.Endless():

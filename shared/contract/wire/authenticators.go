@@ -24,7 +24,7 @@ type EnrollRequest struct {
 	Period    *int               `json:"period,omitzero" minimum:"15" maximum:"120" doc:"TOTP only: the seconds that a code lasts; 30 by default."`
 }
 
-// Enrollment is what a person needs to set up an app. No route shows it again.
+// Enrollment is what a user needs to set up an app. No route shows it again.
 type Enrollment struct {
 	ID        string    `json:"id"`
 	Secret    string    `json:"secret" doc:"Base32, for typing in."`
@@ -73,7 +73,7 @@ type AuthenticatorVerified struct {
 	ID    string            `json:"id,omitzero" doc:"The authenticator that made the code; absent for a recovery code."`
 }
 
-// ResyncRequest finds an authenticator whose clock or counter has run away.
+// ResyncRequest finds an authenticator whose clock or counter has drifted.
 type ResyncRequest struct {
 	Subject string   `json:"subject" form:"id"`
 	ID      string   `json:"id" form:"id"`

@@ -18,8 +18,8 @@ import (
 
 const shortestLeaseWait = 20 * time.Millisecond
 
-// claim is the right to one attempt at a task. Without a task, there is nothing
-// to do until wait has passed, or ever if that is zero.
+// claim is the right to one attempt at a task. If task is nil, the worker should
+// try again after wait, or drop the message if wait is zero.
 type claim struct {
 	task *task.Task
 	// record is the user's, as the claim committed it.
@@ -37,11 +37,12 @@ type outgoing struct {
 	force    bool
 }
 
-func (p outgoing) hashToRemember() string {
-	if !p.config.TakesDeltas() {
+// hashToRemember is the oldHash of the target's next delta, if it takes deltas.
+func (o outgoing) hashToRemember() string {
+	if !o.config.TakesDeltas() {
 		return ""
 	}
-	return p.delivery.Verifier.Value
+	return o.delivery.Verifier.Value
 }
 
 // grantOf is the lease of a task's current or next claim.
@@ -70,8 +71,8 @@ func (s *Service) claim(tx *txn.Tx, worker string, message queue.Message) (claim
 	if t.Status == wire.InFlight && t.Worker == worker {
 		return s.prepare(tx, t)
 	}
-	// A claim that ran out before its worker learnt of it has sent nothing.
-	if t.Worker == worker && t.FinishLate(now, t.Claim, uncalled(t)) {
+	// A claim that ran out before its worker saw the commit succeed has sent nothing.
+	if t.Worker == worker && t.FinishLate(now, t.Claim, notAttempted(t)) {
 		s.save(tx, t)
 	}
 	if t.Status != wire.Pending {
@@ -83,8 +84,8 @@ func (s *Service) claim(tx *txn.Tx, worker string, message queue.Message) (claim
 	wanted, deadline := grantOf(t), now.Add(s.Settings.InFlightTimeout)
 	grant, err := lease.Take(tx, wanted.Name, wanted.Owner, deadline)
 	if held, ok := errors.AsType[*lease.HeldError](err); ok {
-		// Waiting as long as the lease is old doubles the gaps: quick behind a
-		// quick holder, and few receives behind a dead one.
+		// Wait for as long as the lease has been held, which is an exponential backoff:
+		// a short wait if the holder is quick, and few receives if it has crashed.
 		return claim{wait: max(min(now.Sub(held.Since), held.Until.Sub(now)), shortestLeaseWait)}, nil
 	}
 	if err != nil {
@@ -96,7 +97,8 @@ func (s *Service) claim(tx *txn.Tx, worker string, message queue.Message) (claim
 	return s.prepare(tx, t)
 }
 
-func uncalled(t *task.Task) map[string]task.Result {
+// notAttempted returns the results of a claim that called no target. They spend no retry.
+func notAttempted(t *task.Task) map[string]task.Result {
 	results := map[string]task.Result{}
 	for _, d := range t.Deliveries {
 		results[d.TargetID] = task.Result{Busy: true}
@@ -133,6 +135,7 @@ func (s *Service) prepare(tx *txn.Tx, t *task.Task) (claim, error) {
 	return c, nil
 }
 
+// verifierFor returns what to send to a target, or the reason why nothing can be sent.
 func verifierFor(user *record.User, targetID string) (target.Config, verifier.Verifier, *target.Refusal) {
 	config, ok := user.AllTargets.WithID(targetID)
 	value := user.Delta.Verifiers[targetID]

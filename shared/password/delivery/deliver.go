@@ -40,15 +40,15 @@ func (w Worker) deliverAll(ctx context.Context, c claim) attempt {
 
 	outcomes, versions := make([]error, len(c.outgoing)), make([]int64, len(c.outgoing))
 	var group sync.WaitGroup
-	for i, p := range c.outgoing {
-		p.delivery.Report = func(version int64) { versions[i] = version }
-		group.Go(func() { outcomes[i] = w.deliver(ctx, c, p) })
+	for i, o := range c.outgoing {
+		o.delivery.Report = func(version int64) { versions[i] = version }
+		group.Go(func() { outcomes[i] = w.deliver(ctx, c, o) })
 	}
 	group.Wait()
 
 	a := attempt{results: map[string]task.Result{}}
-	for i, p := range c.outgoing {
-		a.results[p.config.ID], a.peerVersion = resultOf(outcomes[i]), max(a.peerVersion, versions[i])
+	for i, o := range c.outgoing {
+		a.results[o.config.ID], a.peerVersion = resultOf(outcomes[i]), max(a.peerVersion, versions[i])
 	}
 	for targetID, refusal := range c.refused {
 		a.results[targetID] = resultOf(refusal)
@@ -56,17 +56,17 @@ func (w Worker) deliverAll(ctx context.Context, c claim) attempt {
 	return a
 }
 
-func (w Worker) deliver(ctx context.Context, c claim, p outgoing) error {
-	connection, err := w.Targets.Connect(p.config)
+func (w Worker) deliver(ctx context.Context, c claim, o outgoing) error {
+	connection, err := w.Targets.Connect(o.config)
 	if err != nil {
 		return err
 	}
-	p.delivery.Fence = &fence{
-		service: w.Service, task: c.task, targetID: p.config.ID, record: c.record,
-		observe: p.force || !c.record.Contacted(p.config.ID),
+	o.delivery.Fence = &fence{
+		service: w.Service, task: c.task, targetID: o.config.ID, record: c.record,
+		observe: o.force || !c.record.Contacted(o.config.ID),
 	}
 	began := time.Now()
-	err = connection.Deliver(ctx, p.delivery)
+	err = connection.Deliver(ctx, o.delivery)
 	if !errors.Is(err, target.ErrBusy) {
 		w.Service.Metrics.Stage(metrics.WriteBack, time.Since(began))
 	}
@@ -85,8 +85,8 @@ func resultOf(err error) task.Result {
 	return result
 }
 
-// fence judges by the record as the claim saw it. A worker that pauses past its
-// lease therefore knows nothing of later versions, and refuses to replace them.
+// fence is a target.Fence that checks against the record as the claim read it. A worker
+// that pauses past its lease does not recognise later versions, so it won't overwrite them.
 type fence struct {
 	service  *Service
 	task     *task.Task
@@ -106,8 +106,8 @@ func (f *fence) Admit(ctx context.Context, held target.Stored) (int64, error) {
 	return f.record.Admit(f.targetID, held)
 }
 
-// recordObservation saves what the target holds as fit to replace. First contact
-// and a force each allow that once.
+// recordObservation records that the target's present value may be overwritten. First
+// contact and a force each allow that once.
 func (f *fence) recordObservation(tx *txn.Tx, held target.Stored) (*record.Record, error) {
 	t, err := f.service.Find(tx, f.task.ID)
 	if err != nil {

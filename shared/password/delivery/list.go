@@ -131,7 +131,7 @@ func (s *Service) pages(ctx context.Context, query store.Query, visit func([]sto
 
 // forEachTask runs a transaction on each task that an index points at, and returns
 // the answers in order. The index may lag, so the task is read afresh; the
-// answer for one that is gone, that failed, or whose turn did not come in time
+// answer for one that is gone, that failed, or that was skipped for lack of time
 // is the zero value. One task's error does not stop the others.
 func forEachTask[A any](ctx context.Context, s *Service, entries []store.Entry, inTime func() bool, decide func(*txn.Tx, *task.Task) (A, error)) ([]A, error) {
 	answers := make([]A, len(entries))

@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-// Any node may finish a task, so a waiter can only poll.
+// Any node may finish a task, so Task has to poll.
 const (
 	firstPoll   = 4 * time.Millisecond
 	longestPoll = 250 * time.Millisecond
@@ -47,8 +47,8 @@ func (s *Service) Task(ctx context.Context, id string, wait time.Duration) (wire
 	return t.View(), nil
 }
 
-// Retry reopens a failed task, and returns the task that carries on: after a
-// force over another Lockstep node, a new one.
+// Retry reopens a failed task, and returns the task to follow. After a force over
+// another Lockstep node, that is a new one.
 func (s *Service) Retry(ctx context.Context, caller apikey.Caller, id string, request wire.RetryRequest) (wire.Task, error) {
 	if request.Targets != nil && !request.Force {
 		return wire.Task{}, problem.Invalid("targets", "applies only with force")
@@ -110,7 +110,8 @@ func (s *Service) merge(tx *txn.Tx, failed *task.Task, action task.Action) (wire
 	if err != nil {
 		return wire.Task{}, err
 	}
-	// The commit names the user's current task, so it would not notice that failed has been superseded.
+	// A newer change has superseded failed since it was read. This transaction would not
+	// write failed, so its commit would not conflict.
 	if user.TaskID != failed.ID {
 		return wire.Task{}, errStaleRead
 	}

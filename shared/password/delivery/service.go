@@ -2,7 +2,7 @@
 //
 // Service.Start makes the task, in the change's own transaction. A Worker claims
 // it, calls the targets and records the results. Service.Sweep finds the tasks that
-// were left behind, and the rest of Service is for operators.
+// are overdue, and the rest of Service is for operators.
 package delivery
 
 import (
@@ -49,7 +49,7 @@ func DefaultSettings() Settings {
 	return Settings{MaxRetries: 3, RetryDelay: 5 * time.Second, InFlightTimeout: 30 * time.Second}
 }
 
-// Validate names a setting that is out of range.
+// Validate returns an error if a setting is out of range.
 func (s Settings) Validate() error {
 	switch {
 	case s.MaxRetries < 0:
@@ -158,7 +158,7 @@ func (s *Service) saveAndWake(tx *txn.Tx, t *task.Task) {
 	})
 }
 
-// send goes ahead even if the caller has hung up, since the commit has happened.
+// send sends messages even if the caller has hung up, since the commit has happened.
 func send(ctx context.Context, to queue.Sender, messages ...queue.Message) error {
 	if len(messages) == 0 {
 		return nil

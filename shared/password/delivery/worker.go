@@ -60,9 +60,9 @@ func (w Worker) Handle(ctx context.Context, message queue.Message) (retryAfter t
 	}
 	s.Metrics.Stage(metrics.Transfer, c.task.UpdatedAt.Sub(c.task.DueAt))
 
-	made := w.deliverAll(ctx, c)
+	tried := w.deliverAll(ctx, c)
 
-	t, err := keepTrying(ctx, s, limit, func(tx *txn.Tx) (*task.Task, error) { return s.finish(tx, c, made) })
+	t, err := keepTrying(ctx, s, limit, func(tx *txn.Tx) (*task.Task, error) { return s.finish(tx, c, tried) })
 	switch {
 	case t == nil:
 		return 0, err
@@ -76,8 +76,8 @@ func (w Worker) Handle(ctx context.Context, message queue.Message) (retryAfter t
 	return 0, nil
 }
 
-// keepTrying runs a transaction that only this worker can make. It outlasts
-// an outage of the store, up to limit.
+// keepTrying retries a transaction through an outage of the store, for up to limit.
+// It is for work that no other worker could redo.
 func keepTrying[A any](ctx context.Context, s *Service, limit time.Duration, decide func(*txn.Tx) (A, error)) (A, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -96,7 +96,7 @@ func keepTrying[A any](ctx context.Context, s *Service, limit time.Duration, dec
 
 // finish releases the lease and records the results. It returns the task, unless
 // the claim has ended and the results no longer count for it.
-func (s *Service) finish(tx *txn.Tx, c claim, made attempt) (*task.Task, error) {
+func (s *Service) finish(tx *txn.Tx, c claim, tried attempt) (*task.Task, error) {
 	t, err := s.Find(tx, c.task.ID)
 	if err != nil {
 		return nil, err
@@ -109,8 +109,8 @@ func (s *Service) finish(tx *txn.Tx, c claim, made attempt) (*task.Task, error) 
 	if t != nil && t.TimeOut(now) { // The deadline passed while the lease was being read.
 		s.save(tx, t)
 	}
-	counts := t != nil && (t.FinishLate(now, c.task.Claim, made.results) ||
-		leased && t.Finish(now, c.task.Claim, made.results, s.Settings.RetryDelay) == nil)
+	counts := t != nil && (t.FinishLate(now, c.task.Claim, tried.results) ||
+		leased && t.Finish(now, c.task.Claim, tried.results, s.Settings.RetryDelay) == nil)
 	// Either of these shows that no later claim exists. So a confirmation is the
 	// latest that is known of its target, even if the task has been closed meanwhile.
 	if !leased && !counts {
@@ -120,10 +120,10 @@ func (s *Service) finish(tx *txn.Tx, c claim, made attempt) (*task.Task, error) 
 	if err != nil {
 		return nil, err
 	}
-	changed := user.NoteVersion(made.peerVersion, tx.Now())
-	for _, p := range c.outgoing {
-		if made.results[p.config.ID].Confirmed {
-			user.Confirm(p.config.ID, c.task.Version, p.delivery.Verifier.Fingerprint(), p.hashToRemember())
+	changed := user.NoteVersion(tried.peerVersion, tx.Now())
+	for _, o := range c.outgoing {
+		if tried.results[o.config.ID].Confirmed {
+			user.Confirm(o.config.ID, c.task.Version, o.delivery.Verifier.Fingerprint(), o.hashToRemember())
 			changed = true
 		}
 	}

@@ -72,7 +72,7 @@ function summary(found, targets) {
     failures > 0 && `${count(failures, "password change")} did not reach ${count(targets, "target")}.`,
     onTheWay > 0 && `${count(onTheWay, "change")} ${onTheWay === 1 ? "is" : "are"} still on the way, and may yet fail.`,
     found.cursor && `Only the first ${count(found.tasks.length, "open task")} are counted. To retry every failure, run: lockstep task retry --target NAME --all`,
-  ].filter(Boolean).join(" ") || "Password changes that need a person.";
+  ].filter(Boolean).join(" ") || "Password changes that need an operator.";
 }
 
 function emptyCard() {

@@ -52,8 +52,8 @@ function describe({ event, key, forced }, before) {
   return event === "retried" ? order : [`${what}. `, order];
 }
 
-// settle waits for a call that moves the task, and shows the task that carries on: after a force, maybe a new one.
-async function settle(task, current, call, outcome) {
+// showResult waits for a retry or a cancel, and shows the task that it returns. After a force that may be a new one.
+async function showResult(task, current, call, outcome) {
   let next;
   try {
     next = await call;
@@ -72,7 +72,7 @@ async function sendAgain(task, current) {
   const sure = !task.held || await ask("Retry a change from a backup?", ["Retry"],
     el("p", {}, "This sends the password that ", strong(foreign(task.userId)), " had in the backup to ", strong(targetNames(undelivered(task))), "."),
     el("p", {}, heldWarning));
-  if (sure) await settle(task, current, retry(task), "The task was sent again.");
+  if (sure) await showResult(task, current, retry(task), "The task was sent again.");
 }
 
 async function force(task, current) {
@@ -84,7 +84,7 @@ async function force(task, current) {
     task.held && el("p", {}, "This change came from a restored backup, so the password that it replaces may be the newer one."),
     unforcible(task).map((d) => note(strong(d.target), " is not overwritten: ", foreign(d.error ?? ""))));
   if (!sure) return;
-  await settle(task, current, retry(task, { force: true, targets }), `The task was sent again, to overwrite ${targets.join(", ")}.`);
+  await showResult(task, current, retry(task, { force: true, targets }), `The task was sent again, to overwrite ${targets.join(", ")}.`);
 }
 
 async function cancel(task, current) {
@@ -92,5 +92,5 @@ async function cancel(task, current) {
   const sure = await ask("Cancel this task?", ["Cancel task"],
     el("p", {}, "Lockstep stops carrying this change to ", strong(behind), ", where ", strong(foreign(task.userId)), " may keep an older password until the next change."),
     el("p", {}, !failed(task) && "A delivery that is under way may still arrive. ", "A cancelled task cannot be retried."));
-  if (sure) await settle(task, current, post(`${taskPath(task.taskId)}/cancel`), `The task is cancelled, and ${behind} may keep an older password.`);
+  if (sure) await showResult(task, current, post(`${taskPath(task.taskId)}/cancel`), `The task is cancelled, and ${behind} may keep an older password.`);
 }
