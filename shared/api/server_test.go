@@ -18,12 +18,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
-	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
@@ -34,9 +34,7 @@ const adminKey = "an-admin-key-of-at-least-32-characters"
 
 func newDB(t *testing.T) *txn.DB {
 	t.Helper()
-	ring, err := keyring.Parse(keyring.Generate())
-	require.NoError(t, err)
-	db := &txn.DB{Store: &memstore.Store{}, Keyring: ring}
+	db := fixture.NewDB(t, &memstore.Store{})
 	require.NoError(t, apikey.Registry{DB: db}.Bootstrap(t.Context(), adminKey))
 	return db
 }

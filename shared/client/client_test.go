@@ -18,6 +18,7 @@ import (
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/shared/client"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 )
 
@@ -33,6 +34,19 @@ func TestItLinksNoStoreDriverOrAWSPackage(t *testing.T) {
 	for _, path := range linked {
 		if !slices.Contains(allowed, path) && !strings.HasPrefix(path, "github.com/go-json-experiment/json") {
 			t.Errorf("the client links %s", path)
+		}
+	}
+}
+
+// Otherwise a caller would have to import package wire to name the type.
+func TestEveryRequestAndAnswerHasAnAlias(t *testing.T) {
+	aliases := string(must(os.ReadFile("types.go")))
+	unexposed := []string{"Empty", "Health", "TaskQuery", "Value"}
+	for _, r := range route.All() {
+		for _, name := range []string{r.Request.Name(), r.Answer.Name()} {
+			if !slices.Contains(unexposed, name) && !strings.Contains(aliases, "= wire."+name+"\n") {
+				t.Errorf("types.go has no alias for wire.%s, of %s", name, r.Pattern)
+			}
 		}
 	}
 }

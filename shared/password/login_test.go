@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep/lockstep/shared/account"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
 )
 
@@ -166,6 +167,7 @@ func TestARefusedResetChangesNothing(t *testing.T) {
 			{wire.ResetRequest{NewPassword: "密码密码密码密"}, problem.PasswordPolicy},
 			{wire.ResetRequest{NewPassword: strings.Repeat("x", 257)}, problem.PasswordPolicy},
 			{wire.ResetRequest{NewPassword: "password 2", IfVersion: new(int64(0))}, problem.VersionConflict},
+			{wire.ResetRequest{NewPassword: "password 2", IfVersion: new(int64(1 << 53)), Targets: []string{"Not A Name"}}, problem.VersionConflict},
 			{wire.ResetRequest{NewPassword: "password 2", Targets: []string{"unknown"}}, problem.InvalidRequest},
 			{wire.ResetRequest{NewPassword: "password 2", Operator: new("a\nb")}, problem.InvalidRequest},
 		} {
@@ -175,6 +177,30 @@ func TestARefusedResetChangesNothing(t *testing.T) {
 		}
 		n.expectPassword("password 1", 1)
 	})
+}
+
+func TestThePolicyCountsCharactersAndBytesInNFC(t *testing.T) {
+	const accent = "e\u0301" // One character, of two bytes, once it is composed.
+	simulate(t, func(t *testing.T, n *node) {
+		n.Policy.MinLength, n.Hasher = 10, hash.New()
+		n.reset("password 1")
+		for text, want := range map[string]problem.Code{
+			strings.Repeat(accent, 9): problem.PasswordPolicy, strings.Repeat(accent, 10): "",
+			strings.Repeat(accent, 128): "", strings.Repeat(accent, 128) + "x": problem.PasswordPolicy,
+		} {
+			_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: "bob", NewPassword: text})
+			wantCode(t, err, want)
+		}
+		// The policy comes before the old password, and a login is not subject to it.
+		_, err := n.Change(t.Context(), fixture.Caller, wire.ChangeRequest{UserID: user, OldPassword: "wrong", NewPassword: "too short"})
+		wantCode(t, err, problem.PasswordPolicy)
+		n.Policy.MinLength = 11
+		wantCode(t, n.login("password 1"), "")
+		wantCode(t, n.login(strings.Repeat("x", 257)), problem.InvalidRequest)
+	})
+	for length, valid := range map[int]bool{0: false, 1: true, 256: true, 257: false} {
+		require.Equal(t, valid, password.Policy{MinLength: length}.Validate() == nil, length)
+	}
 }
 
 func TestDisableReachesTheTargets(t *testing.T) {
