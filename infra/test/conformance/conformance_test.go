@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
@@ -223,12 +224,15 @@ func TestAHashIsDeliveredOnlyWhereItCanBeHeld(t *testing.T) {
 		}
 		bcrypted, err := verifier.Derive(verifier.Bcrypt, passwordA)
 		require.NoError(t, err)
-		for hash, holder := range map[string]wire.TargetType{
-			fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(passwordA))): wire.TargetRedis,
-			bcrypted.Value: wire.TargetLDAP,
+		settings, err := target.Normalize(request)
+		require.NoError(t, err)
+		format := verifier.Format(settings.HashFormat)
+		for hash, holder := range map[string]verifier.Format{
+			fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(passwordA))): verifier.RedisSHA256,
+			bcrypted.Value: verifier.LDAPBcrypt,
 		} {
 			user, n := newUser(t, s), newNode(t, request)
-			if task := n.receive(user, hash); request.Type == holder || request.Type == wire.TargetWebhook {
+			if task := n.receive(user, hash); format == holder || format == verifier.Native {
 				n.runTask(task, "COMMITTED")
 				expectPassword(t, s, user, passwordA, initial)
 			} else {
