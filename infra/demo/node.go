@@ -4,10 +4,11 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,10 +23,27 @@ type node struct {
 	process              *exec.Cmd
 }
 
-var announcement = regexp.MustCompile(`serving on http://(\S+),`)
+// freeAddress returns a loopback address that nothing listens on. Its port is below
+// those that the system hands out: while a node is stopped, any connection or
+// listener on this machine could be given one of those.
+func freeAddress(ctx context.Context) (address string, err error) {
+	for range 100 {
+		address = fmt.Sprint("127.0.0.1:", 10_000+rand.N(2_000))
+		var listener net.Listener
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err == nil {
+			return address, listener.Close()
+		}
+	}
+	return "", fmt.Errorf("no port is free: %w", err)
+}
 
 // start takes a free port the first time, and the same one after that.
-func (n *node) start(ctx context.Context) error {
+func (n *node) start(ctx context.Context) (err error) {
+	if n.address == "" {
+		if n.address, err = freeAddress(ctx); err != nil {
+			return err
+		}
+	}
 	log, err := os.OpenFile(filepath.Join(n.folder, n.name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -45,11 +63,9 @@ func (n *node) start(ctx context.Context) error {
 	}
 	n.process = process
 	line, _ := bufio.NewReader(output).ReadString('\n')
-	found := announcement.FindStringSubmatch(line)
-	if found == nil {
+	if !strings.Contains(line, "serving on "+n.url()) {
 		return fmt.Errorf("%s did not start", n.name)
 	}
-	n.address = found[1]
 	key, err := os.ReadFile(filepath.Join(data, "admin.key"))
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ type story struct {
 
 func newStory(binary, folder string) *story {
 	named := func(name string) *node {
-		return &node{name: name, binary: binary, folder: folder, address: "127.0.0.1:0"}
+		return &node{name: name, binary: binary, folder: folder}
 	}
 	return &story{terminal: named("terminal"), serverA: named("server_a"), serverB: named("server_b")}
 }

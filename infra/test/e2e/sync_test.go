@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/shared/contract/problem"
@@ -60,28 +61,45 @@ func TestAFailingTargetGetsItsAttemptsAndAnOperatorsRetryRecovers(t *testing.T) 
 	})
 }
 
+// killInMidDelivery kills a new deployment while its target holds back the answer to
+// alice's change. It reports false if the kill came so late that the attempt may have ended first.
+func killInMidDelivery(t *testing.T, kind harness.Kind, timeout time.Duration, flags ...string) (node *harness.Node, inTime bool) {
+	t.Helper()
+	d, receiver := harness.Deploy(t, kind, append(flags, "--inflight-timeout="+timeout.String())...), harness.NewReceiver(t)
+	receiver.Answer(func(m harness.Message) int {
+		<-m.Gone
+		return harness.HangUp
+	})
+	target := receiver.Target()
+	task := resetPassword(t, d.Client, "alice", "the password", d.AddTarget(t, target))
+	limit := task.CreatedAt.Add(min(timeout, time.Duration(*target.TimeoutSeconds)*time.Second) * 3 / 4)
+	harness.Eventually(t, "the delivery has begun", func() bool { return len(receiver.Messages()) > 0 || time.Now().After(limit) })
+	for _, node := range d.Nodes {
+		node.Kill()
+	}
+	receiver.Always(http.StatusOK)
+	return d.Nodes[0], time.Now().Before(limit)
+}
+
 func TestADeliveryCutShortByACrashDoesNotStayInFlight(t *testing.T) {
 	harness.EachKind(t, func(t *testing.T, kind harness.Kind) {
-		// The only process of a SQLite node resumes at once. Others wait for the deadline.
-		flags := []string{"--inflight-timeout=6s", "--max-retries=0"}
+		// The only process of a SQLite node resumes at once. Others wait for the
+		// deadline, so theirs is as short as this machine's speed allows.
+		timeout, flags := 3*time.Second, []string{"--max-retries=0"}
 		if kind == harness.SQLite {
-			flags = []string{"--inflight-timeout=5m"}
+			timeout, flags = 5*time.Minute, nil
 		}
-		d, receiver := harness.Deploy(t, kind, flags...), harness.NewReceiver(t)
-		receiver.Answer(func(m harness.Message) int {
-			<-m.Gone
-			return harness.HangUp
-		})
-		target := d.AddTarget(t, receiver.Target())
-		resetPassword(t, d.Client, "alice", "the password", target)
-		receiver.Await(t, 1)
-		for _, node := range d.Nodes {
-			node.Kill()
+		node, inTime := killInMidDelivery(t, kind, timeout, flags...)
+		for tries := 1; !inTime; tries++ {
+			if tries == 5 {
+				t.Fatal("no kill came while the delivery was in flight")
+			}
+			timeout = min(2*timeout, 5*time.Minute)
+			node, inTime = killInMidDelivery(t, kind, timeout, flags...)
 		}
-		receiver.Always(http.StatusOK)
-		node := d.Nodes[0]
 		// The dead nodes' long polls would hide the retry's message until the sweeper repeats it.
-		node.Flags = append(node.Flags, "--queue=")
+		// The stored claim keeps its deadline, and the retry has no need of a short one.
+		node.Flags = append(node.Flags, "--queue=", "--inflight-timeout=5m")
 		node.Restart(t)
 
 		task, event := *passwordStatus(t, node.Client, "alice").Task, "resumed"
