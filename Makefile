@@ -1,13 +1,23 @@
 # "make help" lists the targets. The rules for other topics are in infra/tools/make/.
 
 TOOLS ?= $(CURDIR)/.tools
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
-# The race detector needs cgo, which Go turns off where it finds no C compiler.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
-# Many packages start servers, so only two are tested at a time.
-TEST_FLAGS ?= -p 2 -timeout 30m
+# Every target builds without cgo, so all share one set of compiled packages. Only
+# the race detector needs it.
+export CGO_ENABLED := 0
+# With fewer collections, the compiler and the linter take about a fifth less time.
+QUICK_GC := GOGC=400
+
+# Many tests wait on servers and timers, so more run at once than a small machine has
+# processors. The compiler and the linker give way to them. `make lint` runs vet.
+TEST_FLAGS ?= -p 4 -timeout 30m -vet=off -toolexec=nice
+# SQLite's engine and the inner loops of the password hashes work on memory of their own,
+# and are many times slower when instrumented. All code that calls them is instrumented.
+NOT_INSTRUMENTED := modernc.org/sqlite/lib modernc.org/libc modernc.org/memory \
+	golang.org/x/crypto/argon2 golang.org/x/crypto/blowfish github.com/go-crypt/x/argon2 github.com/go-crypt/x/blowfish
+RACE_FLAGS := $(NOT_INSTRUMENTED:%=-gcflags=%=-race=false)
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
@@ -17,28 +27,31 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/lockstep
-	CGO_ENABLED=0 go build -o bin/ ./infra/cmd/lockstep
+	go build -o bin/ ./infra/cmd/lockstep
 
 run: build ## Serve on 127.0.0.1:8080, with the data in .lockstep/
 	@bin/lockstep serve
 
 demo: build ## Run and check the main job on a terminal and two servers
-	@CGO_ENABLED=0 go run ./infra/demo bin/lockstep
+	@go run ./infra/demo bin/lockstep
 
 test: ## Run the tests that need only Go, and name the others
-	@$(if $(RACE),,echo "Skipping the race detector, which needs a C compiler.")
-	go run ./infra/tools/testreport $(RACE) $(TEST_FLAGS) $(PACKAGES)
+	$(QUICK_GC) go run ./infra/tools/testreport $(TEST_FLAGS) $(PACKAGES)
 
-test-all: test-servers ## Install the test servers and run every test
-	LOCKSTEP_TEST_ALL=1 go run ./infra/tools/testreport -race $(TEST_FLAGS) $(PACKAGES)
+test-all: test-servers ## Install the test servers and run every test, with the race detector
+	$(QUICK_GC) CGO_ENABLED=1 LOCKSTEP_TEST_ALL=1 LOCKSTEP_TEST_RACE_FLAGS='$(RACE_FLAGS)' \
+		go run ./infra/tools/testreport -race $(RACE_FLAGS) $(TEST_FLAGS) $(PACKAGES)
 
 test-servers:
 	@set -e; for script in $(wildcard infra/test/testenv/install/*.sh); do echo "$$script"; TOOLS="$(TOOLS)" bash "$$script"; done
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
-	$(GOLANGCI_LINT) run $(PACKAGES)
+	$(QUICK_GC) $(GOLANGCI_LINT) run $(PACKAGES)
 
+# Building the linter takes minutes, so conda-forge's build is tried first.
 $(GOLANGCI_LINT):
-	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	command -v micromamba >/dev/null && \
+		micromamba create --quiet --yes --prefix "$(@D:/bin=)" --override-channels --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION) || \
+		GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 include $(wildcard infra/tools/make/*.mk)

@@ -38,6 +38,7 @@ func keyedRoutes() (routes []keyedRoute) {
 }
 
 func TestEveryRouteRefusesACallerWithoutAKey(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	strangers := map[string]harness.Client{
 		"no header":      d.As(""),
@@ -59,6 +60,7 @@ func TestEveryRouteRefusesACallerWithoutAKey(t *testing.T) {
 }
 
 func TestAKeyReachesItsScopeAndNothingElse(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		for scope, prefixes := range grants {
 			caller := d.NewKey(t, scope)
@@ -81,6 +83,7 @@ func TestAKeyReachesItsScopeAndNothingElse(t *testing.T) {
 }
 
 func TestPublicRoutesNeedNoKey(t *testing.T) {
+	t.Parallel()
 	stranger := harness.Shared(t, harness.SQLite).As("")
 	for _, path := range []string{"/healthz", "/openapi.json", "/console"} {
 		stranger.Get(path).Want(t, harness.Success)
@@ -108,6 +111,7 @@ func TestADeletedKeyStopsWorkingOnEveryNode(t *testing.T) {
 }
 
 func TestADeletedAdminKeyDoesNotComeBackWithARestart(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	successor := node.NewKey(t, wire.ScopeAdmin)
 	successor.Delete("/v1/keys/admin").Want(t, harness.Success)

@@ -34,6 +34,7 @@ func auditLineOf(t *testing.T, node *harness.Node, reply harness.Reply) (line au
 }
 
 func TestAnAuditLineNamesTheOperatorThePurposeAndTheAddress(t *testing.T) {
+	t.Parallel()
 	node := harness.Shared(t, harness.SQLite).Nodes[0]
 	caller := node.With("X-Forwarded-For", "192.0.2.1").With("Forwarded", "for=192.0.2.1").With("X-Real-Ip", "192.0.2.1")
 	who, forged := harness.Name("user"), `Zoë", "key": "forged`
@@ -67,6 +68,7 @@ func TestAnAuditLineNamesTheOperatorThePurposeAndTheAddress(t *testing.T) {
 }
 
 func TestAnAuditLineNamesTheSameOperatorAsTheHistory(t *testing.T) {
+	t.Parallel()
 	node := harness.Shared(t, harness.SQLite).Nodes[0]
 	who := harness.Name("user")
 	for _, change := range []struct {

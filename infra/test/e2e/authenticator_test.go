@@ -55,6 +55,7 @@ func (o phoneOwner) recoveryCodes(t *testing.T) []string {
 }
 
 func TestEnrolmentLoginAndALostPhone(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		o := phoneOwner{Client: d.Client, subject: harness.Name("user")}
 		enrolled := o.Post("/v1/authenticators/enroll",
@@ -87,6 +88,7 @@ func TestEnrolmentLoginAndALostPhone(t *testing.T) {
 }
 
 func TestAnAuthenticatorsCodeStaysUsedOnEveryNodeAndAfterACrash(t *testing.T) {
+	t.Parallel()
 	harness.EachOwn(t, nil, func(t *testing.T, d *harness.Deployment) {
 		first := d.Nodes[0]
 		o := newPhoneOwner(t, first.Client)
@@ -106,6 +108,7 @@ func TestAnAuthenticatorsCodeStaysUsedOnEveryNodeAndAfterACrash(t *testing.T) {
 }
 
 func TestAnAuthenticatorsCodeIsAcceptedOnceInABurst(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		o := newPhoneOwner(t, d.Client)
 		code := o.code(t, 0)
@@ -115,6 +118,7 @@ func TestAnAuthenticatorsCodeIsAcceptedOnceInABurst(t *testing.T) {
 }
 
 func TestRecoveryCodesShownTogether(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		o := newPhoneOwner(t, d.Client)
 		codes := o.recoveryCodes(t)
@@ -127,6 +131,7 @@ func TestRecoveryCodesShownTogether(t *testing.T) {
 }
 
 func TestVerifiesAndResyncsShareOneLockout(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		o := newPhoneOwner(t, d.Client)
 		recovery := o.recoveryCodes(t)[0]
@@ -144,6 +149,7 @@ func TestVerifiesAndResyncsShareOneLockout(t *testing.T) {
 }
 
 func TestAnOperatorUnlocksAnAuthenticator(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		o := newPhoneOwner(t, d.NewKey(t, wire.ScopeAuthenticators))
 		wantTally(t, harness.Burst(6, func(i int) harness.Reply { return o.verify(wrongCode(i)) }),
@@ -156,6 +162,7 @@ func TestAnOperatorUnlocksAnAuthenticator(t *testing.T) {
 }
 
 func TestImportFromAnotherProduct(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		o := phoneOwner{Client: d.Client, subject: harness.Name("user")}
 		add := func(secret string) harness.Reply {

@@ -26,6 +26,7 @@ func wantProblem(t *testing.T, reply harness.Reply, status int, code problem.Cod
 }
 
 func TestEveryRouteRefusesABrokenBody(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	bodies := []struct{ body, cause string }{
 		{`{"`, "JSON"},
@@ -46,6 +47,7 @@ func TestEveryRouteRefusesABrokenBody(t *testing.T) {
 }
 
 func TestEveryRouteRefusesAnUnknownQueryParameter(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	for _, route := range keyedRoutes() {
 		wantProblem(t, d.Do(route.method, route.path+"?force=true", nil), http.StatusBadRequest, problem.InvalidRequest, "force")
@@ -54,6 +56,7 @@ func TestEveryRouteRefusesAnUnknownQueryParameter(t *testing.T) {
 }
 
 func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	const refresh, verify, reset = "POST /v1/tokens/refresh", "POST /v1/tokens/verify", "POST /v1/passwords/reset"
 	// WHO stands for a subject that has a live code, and a password.
 	cases := []struct{ route, body, field string }{
@@ -136,6 +139,7 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 }
 
 func TestABodyMayHave64KiBAndNoMore(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	request := `{"subject": "` + harness.Name("user") + `"}`
 	full := request + strings.Repeat(" ", maxBody-len(request))
@@ -151,6 +155,7 @@ func TestABodyMayHave64KiBAndNoMore(t *testing.T) {
 }
 
 func TestOversizedHeadersAreRefused(t *testing.T) {
+	t.Parallel()
 	reply := harness.Shared(t, harness.SQLite).With("X-Padding", strings.Repeat("x", 64<<10)).Get("/healthz")
 	if reply.Status != http.StatusRequestHeaderFieldsTooLarge {
 		t.Errorf("got %s", reply)
@@ -158,6 +163,7 @@ func TestOversizedHeadersAreRefused(t *testing.T) {
 }
 
 func TestAnUnknownRouteIsAProblemToo(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	for _, reply := range []harness.Reply{d.Get("/"), d.Post("/v1/tokens/refresh/", "{}"), d.Post("/v2/tokens/refresh", "{}"), d.Get("/metrics")} {
 		wantProblem(t, reply, http.StatusNotFound, problem.NotFound, "/openapi.json")
@@ -165,6 +171,7 @@ func TestAnUnknownRouteIsAProblemToo(t *testing.T) {
 }
 
 func TestAWrongMethodIs405(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	for call, allow := range map[string]string{
 		"GET /v1/tokens/refresh":     "POST",

@@ -12,6 +12,7 @@ import (
 )
 
 func TestRedrivingADeadLetterRetriesItsTask(t *testing.T) {
+	t.Parallel()
 	aws, receiver := testenv.AWS(t), harness.NewReceiver(t)
 	queue, deadLetters := aws.Queues(t, 20)
 	node := harness.Launch(t, harness.Config{Flags: []string{"--queue", queue, "--dead-letter-queue", deadLetters}, Env: aws.Env()}).Await(t)

@@ -32,6 +32,7 @@ func wantOneEffect(t *testing.T, replies ...harness.Reply) {
 }
 
 func TestConcurrentRepeatsHaveOneEffect(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		who := harness.Name("user")
 		for _, call := range []struct {
@@ -57,6 +58,7 @@ func TestConcurrentRepeatsHaveOneEffect(t *testing.T) {
 }
 
 func TestARepeatedWrongGuessCountsOnce(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		who := harness.Name("user")
 		code := harness.OK[wire.Token](t, d.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: who, MaxAttempts: new(2)}))
@@ -71,6 +73,7 @@ func TestARepeatedWrongGuessCountsOnce(t *testing.T) {
 }
 
 func TestAnIdempotencyKeyNamesOneIntentOfOneCaller(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		who, key := harness.Name("user"), harness.Name("intent")
 		caller, request := d.With(idempotencyKey, key), wire.RefreshRequest{Subject: who, Digits: new(8)}
@@ -96,6 +99,7 @@ func TestAnIdempotencyKeyNamesOneIntentOfOneCaller(t *testing.T) {
 }
 
 func TestAnIdempotencyKeyHas1To255Characters(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	request := wire.RefreshRequest{Subject: harness.Name("user"), IfVersion: new(int64(0))}
 	longest := (request.Subject + strings.Repeat("k", 255))[:255]
@@ -108,6 +112,7 @@ func TestAnIdempotencyKeyHas1To255Characters(t *testing.T) {
 }
 
 func TestARouteThatChangesNothingRefusesAUsedKeyToo(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	who, keyed := harness.Name("user"), d.With(idempotencyKey, harness.Name("intent"))
 	check := "/v1/targets/" + d.AddTarget(t, harness.NewReceiver(t).Target()) + "/check"

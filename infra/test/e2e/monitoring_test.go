@@ -47,6 +47,7 @@ func awaitLogLine(t *testing.T, node *harness.Node, match func(logLine) bool) lo
 }
 
 func TestASecurityEventLeavesOneAuditLine(t *testing.T) {
+	t.Parallel()
 	node := harness.Shared(t, harness.SQLite).Nodes[0]
 	who := harness.Name(`"}, {"msg": "forged`)
 	for _, event := range []struct {
@@ -68,6 +69,7 @@ func TestASecurityEventLeavesOneAuditLine(t *testing.T) {
 }
 
 func TestAFailedSyncShowsInTheMetricsAndRaisesAnAlert(t *testing.T) {
+	t.Parallel()
 	pager, target := harness.NewAlertReceiver(t), harness.NewReceiver(t)
 	secretFile := saveFile(t, filepath.Join(t.TempDir(), "alert.secret"), "\ufeff"+pager.Secret+"\r\n")
 	node := harness.Start(t, "--metrics-listen=127.0.0.1:0", "--alert-url", pager.URL, "--alert-secret-file", secretFile)

@@ -253,6 +253,7 @@ func TestTheSchemaAllowsExactlyTheTargetsThatAreValid(t *testing.T) {
 }
 
 func TestTheSchemaAllowsAUserWithoutATask(t *testing.T) {
+	t.Parallel()
 	d, user := harness.Shared(t, harness.SQLite), harness.Name("user")
 	d.Post("/v1/passwords/import", wire.ImportPasswordRequest{UserID: user, Hash: "sha256:" + strings.Repeat("0", 64)}).Want(t, harness.Success)
 	status := d.Post("/v1/passwords/status", wire.UserRequest{UserID: user}).Want(t, harness.Success)

@@ -33,6 +33,7 @@ func sha256Hash(password string) string {
 }
 
 func TestAPasswordFromImportToDeletion(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		user := harness.Name("user")
 		post := func(route string, request any, status int) {
@@ -72,6 +73,7 @@ func patientLogin(c harness.Client, user, password string) harness.Reply {
 	}
 }
 
+// Not parallel: the burst fills the shared nodes' queue for hashes.
 func TestParallelPasswordGuessesBuyNoExtraAttempts(t *testing.T) {
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		user := harness.Name("user")
@@ -87,6 +89,7 @@ func TestParallelPasswordGuessesBuyNoExtraAttempts(t *testing.T) {
 }
 
 func TestParallelRepeatsOfAResetMakeOneChangeAndOneDelivery(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		receiver, user := harness.NewReceiver(t), harness.Name("user")
 		request := wire.ResetRequest{UserID: user, NewPassword: "the password", Targets: []string{d.AddTarget(t, receiver.Target())}}

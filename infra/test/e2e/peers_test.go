@@ -32,6 +32,7 @@ func pairUp(t *testing.T, a, b *harness.Node, user string) {
 	}
 }
 
+// Not parallel: it gives the shared nodes a default target.
 func TestAToBToAOnBothServersOfAPairEndsOnA(t *testing.T) {
 	other := harness.Start(t, harness.QuickRetries)
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
@@ -82,6 +83,7 @@ func TestAToBToAOnBothServersOfAPairEndsOnA(t *testing.T) {
 }
 
 func TestAfterALostAcknowledgementAndASkippedVersionTheServerEndsOnTheLatest(t *testing.T) {
+	t.Parallel()
 	server := harness.Start(t)
 	harness.EachOwn(t, []string{"--retry-delay=10m"}, func(t *testing.T, d *harness.Deployment) {
 		user, link := harness.Name("user"), harness.NewReceiver(t)
@@ -117,6 +119,7 @@ func TestAfterALostAcknowledgementAndASkippedVersionTheServerEndsOnTheLatest(t *
 	})
 }
 
+// Not parallel: it gives the shared nodes a default target.
 func TestAForceSettlesAChangeMadeOnTheOtherServer(t *testing.T) {
 	other := harness.Start(t)
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
@@ -131,6 +134,7 @@ func TestAForceSettlesAChangeMadeOnTheOtherServer(t *testing.T) {
 }
 
 func TestADeltaIsCheckedForSignatureThenAgeThenUser(t *testing.T) {
+	t.Parallel()
 	d, user := harness.Shared(t, harness.SQLite), harness.Name("user")
 	source := addSource(t, d.Client, user, user)
 	send := func(name, secret string, age time.Duration, user string) harness.Reply {

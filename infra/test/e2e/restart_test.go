@@ -9,6 +9,7 @@ import (
 )
 
 func TestWhatWasAnsweredSurvivesARestart(t *testing.T) {
+	t.Parallel()
 	harness.EachOwn(t, nil, func(t *testing.T, d *harness.Deployment) {
 		first := d.Nodes[0]
 		code := harness.OK[wire.Token](t, first.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "alice"}))

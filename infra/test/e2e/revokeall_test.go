@@ -11,6 +11,7 @@ import (
 )
 
 func TestRevokeAllSpansSeveralCommits(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		subject := harness.Name("user")
 		issued := make([]wire.VerifyTokenRequest, 2*store.MaxWrites+1)

@@ -50,6 +50,7 @@ func (s secrets) wantAbsent(t *testing.T, place, content string) {
 }
 
 func TestTheDataFolderAndTheLogHoldNoSecretInClear(t *testing.T) {
+	t.Parallel()
 	node, seen := harness.Start(t, harness.QuickRetries, "--log-level=debug"), secrets{}
 	seen.note("the admin key", node.Key)
 	caller := node.NewKey(t, wire.ScopeAdmin)

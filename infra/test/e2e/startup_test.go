@@ -49,6 +49,7 @@ func saveFile(t *testing.T, path, content string) string {
 }
 
 func TestATakenPortEndsStartUp(t *testing.T) {
+	t.Parallel()
 	taken := strings.TrimPrefix(harness.Shared(t, harness.SQLite).Nodes[0].URL, "http://")
 	for _, flag := range []string{"--listen", "--metrics-listen"} {
 		node := harness.Launch(t, harness.Config{Flags: []string{flag, taken}})
@@ -58,18 +59,21 @@ func TestATakenPortEndsStartUp(t *testing.T) {
 }
 
 func TestAnUnwritableDataFolderEndsStartUp(t *testing.T) {
+	t.Parallel()
 	// Permissions would not stop a test that runs as root.
 	data := filepath.Join(saveFile(t, filepath.Join(t.TempDir(), "file"), ""), "data")
 	wantNoStart(t, harness.Launch(t, harness.Config{Data: data}), "cannot write to the data folder", data)
 }
 
 func TestASecondProcessOnASQLiteFolderEndsStartUp(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	wantNoStart(t, harness.Launch(t, harness.Config{Data: d.Data}), "another lockstep process", d.Data)
 	d.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: harness.Name("user")}).Want(t, harness.Success)
 }
 
 func TestAWrongOrMissingKeyringEndsStartUpAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	code := harness.OK[wire.Token](t, node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "alice"}))
 	node.Stop(t)
@@ -95,12 +99,14 @@ func TestAWrongOrMissingKeyringEndsStartUpAndLosesNothing(t *testing.T) {
 }
 
 func TestADamagedDatabaseEndsStartUp(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	file := saveFile(t, filepath.Join(data, "lockstep.db"), strings.Repeat("not a database\n", 100))
 	wantNoStart(t, harness.Launch(t, harness.Config{Data: data}), file, "not a database")
 }
 
 func TestABadSettingEndsStartUp(t *testing.T) {
+	t.Parallel()
 	secret := saveFile(t, filepath.Join(t.TempDir(), "secret"), "SECRET")
 	for _, bad := range []struct{ flags, cause string }{
 		{"--listen=8080", "--listen"},
@@ -126,6 +132,7 @@ func TestABadSettingEndsStartUp(t *testing.T) {
 }
 
 func TestAMissingTableOrQueueEndsStartUp(t *testing.T) {
+	t.Parallel()
 	aws := testenv.AWS(t)
 	queue, _ := aws.Queues(t, 20)
 	launch := func(flags ...string) *harness.Node {
@@ -138,6 +145,7 @@ func TestAMissingTableOrQueueEndsStartUp(t *testing.T) {
 }
 
 func TestNodesStartTogetherOnAnEmptyStore(t *testing.T) {
+	t.Parallel()
 	config := harness.Config{Data: filepath.Join(t.TempDir(), "data"), Flags: []string{"--store", testenv.Postgres(t)}}
 	var nodes []*harness.Node
 	for range 4 {
@@ -153,6 +161,7 @@ func TestNodesStartTogetherOnAnEmptyStore(t *testing.T) {
 }
 
 func TestNodesWithTheirOwnFoldersDoNotSplitAStore(t *testing.T) {
+	t.Parallel()
 	config := harness.Config{Flags: []string{"--store", testenv.Postgres(t)}}
 	winner, loser := harness.Launch(t, config), harness.Launch(t, config)
 	harness.Eventually(t, "one node has given up", func() bool { return !winner.Running() || !loser.Running() })
@@ -166,6 +175,7 @@ func TestNodesWithTheirOwnFoldersDoNotSplitAStore(t *testing.T) {
 }
 
 func TestSettingsComeFromTheEnvironmentUnlessAFlagIsGiven(t *testing.T) {
+	t.Parallel()
 	node := harness.Launch(t, harness.Config{
 		Env:   []string{"LOCKSTEP_MAX_RETRIES=7", "LOCKSTEP_MIN_PASSWORD_LENGTH=30", "LOCKSTEP_LOG_LEVEL=error"},
 		Flags: []string{"--min-password-length=12"},
@@ -182,6 +192,7 @@ func TestSettingsComeFromTheEnvironmentUnlessAFlagIsGiven(t *testing.T) {
 }
 
 func TestThePrintedFirstCallWorksWhenPasted(t *testing.T) {
+	t.Parallel()
 	testenv.Require(t, "curl")
 	node := harness.Launch(t, harness.Config{Data: filepath.Join(t.TempDir(), "Ann's $data")}).Await(t)
 	_, rest, _ := strings.Cut(node.Log(), "  curl ")

@@ -46,6 +46,7 @@ func beginStop(t *testing.T, node *harness.Node) {
 }
 
 func TestAStopFinishesWhatHasBegun(t *testing.T) {
+	t.Parallel()
 	harness.EachOwn(t, nil, func(t *testing.T, d *harness.Deployment) {
 		for _, other := range d.Nodes[1:] {
 			other.Stop(t) // It could take the delivery.
@@ -82,6 +83,7 @@ func TestAStopFinishesWhatHasBegun(t *testing.T) {
 }
 
 func TestASecondInterruptDoesNotWait(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	beginRequest(t, node, "/v1/tokens/refresh", "{}")
 	beginStop(t, node)

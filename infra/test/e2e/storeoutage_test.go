@@ -78,6 +78,7 @@ func alterSQLite(t *testing.T, node *harness.Node, statement string) {
 }
 
 func TestAStoreThatCannotReadGives503(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	logins := prepareLogins(t, node.Client)
 	alterSQLite(t, node, "ALTER TABLE lockstep_records RENAME TO away")
@@ -93,6 +94,7 @@ func TestAStoreThatCannotReadGives503(t *testing.T) {
 // A guess, right or wrong, is answered only after its commit. Otherwise a full
 // disk would allow any number of them.
 func TestAStoreThatCannotWriteGives503(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	right := prepareLogins(t, node.Client)
 	alterSQLite(t, node, `
@@ -181,6 +183,7 @@ func TestANodeOutlastsSilentConnections(t *testing.T) {
 }
 
 func TestALostDynamoDBTableGives503(t *testing.T) {
+	t.Parallel()
 	aws := testenv.AWS(t)
 	table := aws.Table(t)
 	node := harness.Launch(t, harness.Config{Flags: []string{"--store", "dynamodb://" + table}, Env: aws.Env()}).Await(t)

@@ -27,6 +27,7 @@ func retryTask(t *testing.T, c harness.Client, task wire.Task, force bool) wire.
 }
 
 func TestAFailingTargetGetsItsAttemptsAndAnOperatorsRetryRecovers(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		for _, c := range []struct {
 			status, attempts int
@@ -82,6 +83,7 @@ func killInMidDelivery(t *testing.T, kind harness.Kind, timeout time.Duration, f
 }
 
 func TestADeliveryCutShortByACrashDoesNotStayInFlight(t *testing.T) {
+	t.Parallel()
 	harness.EachKind(t, func(t *testing.T, kind harness.Kind) {
 		// The only process of a SQLite node resumes at once. Others wait for the
 		// deadline, so theirs is as short as this machine's speed allows.
@@ -113,6 +115,7 @@ func TestADeliveryCutShortByACrashDoesNotStayInFlight(t *testing.T) {
 }
 
 func TestTaskQueriesAreReadStrictly(t *testing.T) {
+	t.Parallel()
 	d := harness.Shared(t, harness.SQLite)
 	task := resetPassword(t, d.Client, harness.Name("user"), "the password")
 	for query, cause := range map[string]string{

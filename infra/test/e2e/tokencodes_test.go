@@ -53,6 +53,7 @@ func wantTally(t *testing.T, replies []harness.Reply, want harness.Outcomes) {
 }
 
 func TestACodeIsAcceptedOnceInABurst(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		code := h.issue(t, wire.RefreshRequest{})
@@ -62,6 +63,7 @@ func TestACodeIsAcceptedOnceInABurst(t *testing.T) {
 }
 
 func TestABurstOfWrongCodesBuysNoExtraAttempts(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		code := h.issue(t, wire.RefreshRequest{})
@@ -74,6 +76,7 @@ func TestABurstOfWrongCodesBuysNoExtraAttempts(t *testing.T) {
 }
 
 func TestARightCodeInABurstWinsOnlyAmongTheFirstFive(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		const guesses, right = 60, 30
 		h := newTokenHolder(d.Client)
@@ -95,6 +98,7 @@ func TestARightCodeInABurstWinsOnlyAmongTheFirstFive(t *testing.T) {
 }
 
 func TestAResendBuysNoExtraAttempts(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h, strict := newTokenHolder(d.Client), wire.RefreshRequest{MaxAttempts: new(3)}
 		guess := func(attemptsLeft int) {
@@ -119,6 +123,7 @@ func TestAResendBuysNoExtraAttempts(t *testing.T) {
 }
 
 func TestTheFirstCodeStillWorksAfterAResend(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		first, second := h.issue(t, wire.RefreshRequest{}), h.issue(t, wire.RefreshRequest{Digits: new(7)})
@@ -130,6 +135,7 @@ func TestTheFirstCodeStillWorksAfterAResend(t *testing.T) {
 }
 
 func TestResendsAreLimited(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		replies := harness.Burst(20, func(i int) harness.Reply {
@@ -140,6 +146,7 @@ func TestResendsAreLimited(t *testing.T) {
 }
 
 func TestACodeIsBoundToItsPurposeAndContext(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h, signUp, login, plan := newTokenHolder(d.Client), new("sign-up"), new("login"), new("plan=free")
 		code := h.issue(t, wire.RefreshRequest{Purpose: signUp, Context: plan}).Value
@@ -152,6 +159,7 @@ func TestACodeIsBoundToItsPurposeAndContext(t *testing.T) {
 }
 
 func TestACodeIsReadAsTypedButKeepsItsZeros(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		var h tokenHolder
 		var code string
@@ -170,6 +178,7 @@ func TestACodeIsReadAsTypedButKeepsItsZeros(t *testing.T) {
 }
 
 func TestAVerifyRepeatedWithItsKeyGetsTheFirstAnswer(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		code := h.issue(t, wire.RefreshRequest{}).Value
@@ -193,6 +202,7 @@ func TestAVerifyRepeatedWithItsKeyGetsTheFirstAnswer(t *testing.T) {
 }
 
 func TestAValueExpiresBeforeItIsPurged(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		coded, rotating := newTokenHolder(d.Client), newTokenHolder(d.Client)
 		code := coded.issue(t, wire.RefreshRequest{TTLSeconds: new(1)})

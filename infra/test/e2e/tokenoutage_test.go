@@ -14,6 +14,7 @@ import (
 )
 
 func TestAFailingStoreGivesNoVerdictOnACode(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	db, err := sql.Open("sqlite", filepath.Join(node.Data, "lockstep.db")+"?_pragma=busy_timeout(60000)")
 	if err != nil {

@@ -43,6 +43,7 @@ func (h tokenHolder) storedBytes(t *testing.T, d *harness.Deployment) int {
 }
 
 func TestRefreshesNeverMakeAVerifyFail(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		const refreshers, verifiers, rounds = 50, 50, 3
 		h := newTokenHolder(d.Client)
@@ -70,6 +71,7 @@ func TestRefreshesNeverMakeAVerifyFail(t *testing.T) {
 }
 
 func TestOnlyOneConditionalRefreshWins(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h, conditional := newTokenHolder(d.Client), rotatingToken
 		conditional.IfVersion = new(h.issue(t, rotatingToken).Version)
@@ -79,6 +81,7 @@ func TestOnlyOneConditionalRefreshWins(t *testing.T) {
 }
 
 func TestParallelRotationsShareOneSuccessor(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		r1 := h.issue(t, rotatingToken)
@@ -94,6 +97,7 @@ func TestParallelRotationsShareOneSuccessor(t *testing.T) {
 }
 
 func TestRotatingAnOldValueRevokesTheToken(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		r1 := h.issue(t, rotatingToken)
@@ -105,6 +109,7 @@ func TestRotatingAnOldValueRevokesTheToken(t *testing.T) {
 }
 
 func TestRevokeEndsOneLoginOrAll(t *testing.T) {
+	t.Parallel()
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		h := newTokenHolder(d.Client)
 		login := func(device string) wire.VerifyTokenRequest {

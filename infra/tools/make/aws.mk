@@ -7,7 +7,7 @@ export SAM_CLI_TELEMETRY := 0
 
 # lambda.norpc leaves out the retired go1.x runtime's protocol, whose use of
 # reflection keeps the linker from dropping unused AWS operations.
-BUILD_FUNCTION := CGO_ENABLED=0 go build -tags lambda.norpc -ldflags '-s -w'
+BUILD_FUNCTION := go build -tags lambda.norpc -ldflags '-s -w'
 
 deploy: sam-cli ## Build the functions and deploy them to AWS, asking for the settings
 	"$(SAM)" build
@@ -16,11 +16,11 @@ deploy: sam-cli ## Build the functions and deploy them to AWS, asking for the se
 lambda-local: functions ## Run the AWS stack on 127.0.0.1:3000 without Docker
 	@TOOLS="$(TOOLS)" sh infra/test/testenv/install/aws.sh
 	@TOOLS="$(TOOLS)" sh infra/test/testenv/install/lambda-emulator.sh
-	@CGO_ENABLED=0 go build -o bin/ ./infra/awslocal/cmd/lambda-local
+	@go build -o bin/ ./infra/awslocal/cmd/lambda-local
 	@bin/lambda-local -tools "$(TOOLS)" $(ARGS)
 
 sam-local: functions sam-cli ## Run the functions with the SAM CLI and DynamoDB Local, in Docker
-	@CGO_ENABLED=0 go build -o bin/ ./infra/awslocal/cmd/sam-local
+	@go build -o bin/ ./infra/awslocal/cmd/sam-local
 	docker compose -f infra/compose.yaml up --detach
 	@bin/sam-local -sam "$(SAM)"
 
@@ -29,9 +29,10 @@ sam-cli:
 
 # The functions for this machine's processor, as FUNCTIONS_DIR/NAME/bootstrap.
 FUNCTIONS_DIR ?= bin/functions
+FUNCTIONS := $(patsubst functions/%/main.go,%,$(wildcard functions/*/main.go))
 functions:
-	GOOS=linux $(BUILD_FUNCTION) -o "$(FUNCTIONS_DIR)/.built/" ./functions/...
-	@cd "$(FUNCTIONS_DIR)" && for name in $(patsubst functions/%/main.go,%,$(wildcard functions/*/main.go)); do \
+	GOOS=linux $(BUILD_FUNCTION) -o "$(FUNCTIONS_DIR)/.built/" $(FUNCTIONS:%=./functions/%)
+	@cd "$(FUNCTIONS_DIR)" && for name in $(FUNCTIONS); do \
 		mkdir -p $$name && ln -f .built/$$name $$name/bootstrap || exit; done
 
 # `sam build` makes one of these for each function in template.yaml.

@@ -79,12 +79,20 @@ func (k KeyCheck) Admits(ring *keyring.Keyring) error {
 // again, and each commit that began before has ended.
 const GateDelay = keyring.SealingKeyTTL + runTimeout
 
+// testOnlyGateDelay replaces GateDelay in the binary of the end-to-end tests. Only
+// the linker sets it.
+var testOnlyGateDelay string
+
 // AwaitGate lets GateDelay pass.
 func AwaitGate(ctx context.Context) error {
+	delay := GateDelay
+	if short, err := time.ParseDuration(testOnlyGateDelay); err == nil {
+		delay = short
+	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(GateDelay):
+	case <-time.After(delay):
 		return nil
 	}
 }

@@ -14,6 +14,7 @@ import (
 )
 
 func TestFailuresComeBackWhileATargetIsStillDown(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	billing := d.receiver("billing", http.StatusServiceUnavailable)
 	d.change("u_1", "billing")
@@ -49,6 +50,7 @@ func TestFailuresComeBackWhileATargetIsStillDown(t *testing.T) {
 }
 
 func TestTheListOfTasksAndAUsersPageFollowAChange(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	wiki := d.receiver("wiki", http.StatusOK)
 	d.signIn(d.api.Key)
@@ -64,6 +66,7 @@ func TestTheListOfTasksAndAUsersPageFollowAChange(t *testing.T) {
 }
 
 func TestChangesThatARestoreHeldAreSentOnlyAfterAQuestion(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, "--retry-delay=5m")
 	billing := d.receiver("billing", http.StatusServiceUnavailable)
 	reset := wire.ResetRequest{UserID: "u_1", NewPassword: password, Targets: []string{"billing"}}

@@ -13,6 +13,7 @@ import (
 )
 
 func TestForceByKeyboardOverwritesOnlyAfterAConfirmation(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	standby := d.peer("standby", "u_7", true)
 	conflict := d.change("u_7", "standby")
@@ -41,6 +42,7 @@ func TestForceByKeyboardOverwritesOnlyAfterAConfirmation(t *testing.T) {
 }
 
 func TestForceOnAStalePageIsRefused(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	east, west := d.peer("east", "u_7", true), d.peer("west", "u_7", true)
 	west.Stop(t)
@@ -71,6 +73,7 @@ func TestForceOnAStalePageIsRefused(t *testing.T) {
 }
 
 func TestForcePromisesOnlyWhatItCanDo(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.receiver("plain", http.StatusConflict)
 	standby, strict := d.peer("standby", "u_7", true), d.peer("strict", "u_7", false)

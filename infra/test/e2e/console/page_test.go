@@ -16,6 +16,7 @@ import (
 )
 
 func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
+	t.Parallel()
 	const markup = `"><img src=x onerror=alert(1)><b id=planted>&amp;`
 	userID := markup + strings.Repeat("w", 120)
 	d := newDesk(t)
@@ -66,6 +67,7 @@ func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
 }
 
 func TestNoticesLeave(t *testing.T) {
+	t.Parallel()
 	const gone = `!document.querySelector("#notice").textContent`
 	d := newDesk(t)
 	d.signIn(d.api.Key)
@@ -87,6 +89,7 @@ func TestNoticesLeave(t *testing.T) {
 }
 
 func TestTheBrowserEnforcesThePolicy(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	var calls atomic.Int32
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
@@ -119,6 +122,7 @@ func TestTheBrowserEnforcesThePolicy(t *testing.T) {
 }
 
 func TestTheConsoleWorksUnderAPathPrefix(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	node, err := url.Parse(d.api.URL)
 	if err != nil {

@@ -24,6 +24,7 @@ func (d desk) stored() int {
 }
 
 func TestSigningInAndOut(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.signIn("lsk_wrong")
 	d.WaitText("API key is not known")
@@ -58,6 +59,7 @@ func TestSigningInAndOut(t *testing.T) {
 }
 
 func TestAKeyIsOfferedOnlyWhatItMayDo(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.peer("standby", "u_7", true)
 	d.change("u_7", "standby")
@@ -92,6 +94,7 @@ func TestAKeyIsOfferedOnlyWhatItMayDo(t *testing.T) {
 }
 
 func TestBackClosesADialogAndShowsNoPageOfAnEarlierSignIn(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.receiver("billing", http.StatusBadRequest)
 	d.change("u_7")
@@ -143,6 +146,7 @@ func TestBackClosesADialogAndShowsNoPageOfAnEarlierSignIn(t *testing.T) {
 }
 
 func TestSigningOutStopsRetryAll(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.receiver("billing", http.StatusBadRequest)
 	d.change("u_1", "billing")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAnOutageIsFoundAndMended(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	billing, _ := d.receiver("billing", http.StatusServiceUnavailable), d.receiver("standby", http.StatusConflict)
 	d.receiver("wiki", http.StatusOK)
@@ -60,6 +61,7 @@ func TestAnOutageIsFoundAndMended(t *testing.T) {
 }
 
 func TestCancelAndAStalePage(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.receiver("billing", http.StatusBadRequest)
 	first, second := d.change("u_1", "billing"), d.change("u_2", "billing")
@@ -96,6 +98,7 @@ func TestCancelAndAStalePage(t *testing.T) {
 }
 
 func TestLongListsAreFilteredAndPaged(t *testing.T) {
+	t.Parallel()
 	const failures = 52
 	d := newDesk(t)
 	d.change("u_fine")

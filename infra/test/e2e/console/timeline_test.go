@@ -15,6 +15,7 @@ import (
 )
 
 func TestTheTimelineShowsAWaitAtABusyTarget(t *testing.T) {
+	t.Parallel()
 	// A delivery needs all of its claim's time, so it cannot wait long for a turn.
 	d := newDesk(t, "--inflight-timeout=25s")
 	billing := harness.NewReceiver(t)
@@ -39,6 +40,7 @@ func TestTheTimelineShowsAWaitAtABusyTarget(t *testing.T) {
 }
 
 func TestTheTimelineShowsALateConfirmation(t *testing.T) {
+	t.Parallel()
 	const timeout = 5 * time.Second
 	d := newDesk(t, "--inflight-timeout="+timeout.String())
 	db, err := sql.Open("sqlite", filepath.Join(d.api.Data, "lockstep.db")+"?_pragma=busy_timeout(60000)")

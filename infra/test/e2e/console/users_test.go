@@ -15,6 +15,7 @@ import (
 )
 
 func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.receiver("wiki", http.StatusOK)
 	d.change("u_7", "wiki")
@@ -62,6 +63,7 @@ func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
 }
 
 func TestTargetsAreCheckedAndCompared(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.receiver("wiki", http.StatusOK)
 	d.change("u_7", "wiki")

@@ -10,6 +10,7 @@ import (
 )
 
 func TestFiftyKillsOfANode(t *testing.T) {
+	t.Parallel()
 	// Each restart in mid-delivery spends a retry.
 	node := harness.Start(t, harness.QuickRetries, "--max-retries=50")
 	l, random := startLoad(t, node.Client), rand.New(rand.NewPCG(1, 2))
@@ -22,6 +23,7 @@ func TestFiftyKillsOfANode(t *testing.T) {
 }
 
 func TestPostgresRestartsUnderTwoNodes(t *testing.T) {
+	t.Parallel()
 	// Lockstep's sessions must overrule a server whose default would lose the last commits.
 	server := testenv.StartPostgres(t, "fsync=on", "synchronous_commit=off")
 	config := harness.Config{

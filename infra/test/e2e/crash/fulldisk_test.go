@@ -19,6 +19,7 @@ import (
 const smallDisk = "LOCKSTEP_TEST_SMALL_DISK"
 
 func TestAFullDiskUnderSQLite(t *testing.T) {
+	t.Parallel()
 	disk := os.Getenv(smallDisk)
 	if disk == "" {
 		runAgainOnASmallDisk(t)

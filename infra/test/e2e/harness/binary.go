@@ -18,13 +18,20 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/storage/keyring"
 )
+
+// gateDelay is how long the binary's commands wait for nodes to obey the gate. Unlike
+// txn.GateDelay, it does not allow for a commit that stalls.
+const gateDelay = keyring.SealingKeyTTL + 3*time.Second
 
 var binary testenv.Shared[string]
 
@@ -45,14 +52,16 @@ func Release1(t testing.TB) string {
 func build(t testing.TB) string {
 	root := testenv.Root(t)
 	testenv.DependOnSources(t, "shared", "infra", "go.mod")
-	folder, args := filepath.Join(root, "bin", "test"), []string{"build", "-buildvcs=false"}
+	link := "-ldflags=-w -X github.com/lockstep/lockstep/shared/storage/txn.testOnlyGateDelay=" + gateDelay.String()
+	folder, args := filepath.Join(root, "bin", "test"), []string{"build", "-buildvcs=false", link}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		folder, args = folder+"-race", append(args, "-race")
+		// With the flags of `make test-all`, the packages that the tests were built from are reused.
+		folder, args = folder+"-race", slices.Concat(args, []string{"-race"}, strings.Fields(os.Getenv("LOCKSTEP_TEST_RACE_FLAGS")))
 	}
 	require.NoError(t, os.MkdirAll(folder, 0o755))
-	turn := flock.New(filepath.Join(folder, "build.lock")) // Other packages' tests build it too.
-	require.NoError(t, turn.Lock())
-	defer turn.Close()
+	lock := flock.New(filepath.Join(folder, "build.lock")) // Other packages' tests build it too.
+	require.NoError(t, lock.Lock())
+	defer lock.Close()
 
 	path := filepath.Join(folder, "lockstep")
 	cmd := exec.CommandContext(t.Context(), "go", append(args, "-o", path, "./infra/cmd/lockstep")...)

@@ -15,6 +15,7 @@ import (
 )
 
 func TestRecoveryOnANewMachine(t *testing.T) {
+	t.Parallel()
 	lost := harness.Start(t)
 	l, sh := makeLogins(t, lost.Client), shellWith(t)
 	sh.run("backup", "monday.backup", "--data", lost.Data)
@@ -39,6 +40,7 @@ func TestRecoveryOnANewMachine(t *testing.T) {
 }
 
 func TestRotateAndMoveToPostgres(t *testing.T) {
+	t.Parallel()
 	database, node := testenv.Postgres(t), harness.Start(t)
 	l, sh := makeLogins(t, node.Client), shellWith(t, "LOCKSTEP_DATA="+node.Data)
 	node.Stop(t)
@@ -58,6 +60,7 @@ func TestRotateAndMoveToPostgres(t *testing.T) {
 }
 
 func TestCallingOffAMove(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	l, sh := makeLogins(t, node.Client), shellWith(t, "LOCKSTEP_DATA="+node.Data)
 	node.Stop(t)
@@ -72,6 +75,7 @@ func TestCallingOffAMove(t *testing.T) {
 }
 
 func TestRefusalsChangeNothing(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	l, sh := makeLogins(t, node.Client), shellWith(t)
 	own := filepath.Join(node.Data, "keyring.json")
@@ -102,6 +106,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 }
 
 func TestALostAdminKeyIsReplacedBesideTheServer(t *testing.T) {
+	t.Parallel()
 	node := harness.Start(t)
 	file := filepath.Join(node.Data, "admin.key")
 	sh := shellWith(t, "LOCKSTEP_DATA="+node.Data)

@@ -28,9 +28,10 @@ import (
 	"github.com/lockstep/lockstep/shared/token"
 )
 
-// Each scenario spends most of its time in txn.GateDelay, so they all run at
+// Each scenario spends most of its time waiting for the gate, so they all run at
 // once, whatever -parallel allows.
 func TestWhileServing(t *testing.T) {
+	t.Parallel()
 	var scenarios sync.WaitGroup
 	for name, scenario := range map[string]func(*testing.T){
 		"rotate on SQLite":                     func(t *testing.T) { rotateUnderLoad(t, harness.SQLite) },

@@ -58,7 +58,7 @@ func TestTheSimulationNoticesAMissingSafeguard(t *testing.T) {
 				t.Fatal(err)
 			}
 			run := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", write(t, overlay), "./infra/test/sim", "-run", "TestPromises", "-seeds", "2000")
-			run.Dir = root
+			run.Dir, run.Env = root, append(os.Environ(), "CGO_ENABLED=0") // As `make test` builds, so little is compiled again.
 			output, _ := run.CombinedOutput()
 			report := regexp.MustCompile(`seed \d+ broke "(` + m.broken + `)".*`).Find(output)
 			if report == nil {
