@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,9 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/api"
+	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/target"
@@ -259,5 +262,48 @@ func TestTheSchemaAllowsAUserWithoutATask(t *testing.T) {
 	status := d.Post("/v1/passwords/status", wire.UserRequest{UserID: user}).Want(t, harness.Success)
 	if err := documentOf(t, d.Client).validate(t, "POST /v1/passwords/status", "responses/200", status.Body); err != nil {
 		t.Errorf("%s: %v", status, err)
+	}
+}
+
+// dials reports whether a route makes the server connect somewhere, or stores an
+// address to connect to. Without these, a new node has nowhere to deliver to.
+func dials(r route.Spec) bool {
+	_, takesURL := r.Request.FieldByName("URL")
+	return takesURL || strings.HasSuffix(r.Pattern, "/check") || strings.HasSuffix(r.Pattern, "/audit")
+}
+
+func TestSchemathesisFindsThatTheServerKeepsToItsDocument(t *testing.T) {
+	testenv.Require(t, "Schemathesis")
+	t.Parallel()
+	node := harness.Start(t, "--log-level=debug") // So that every call is logged.
+	key := harness.OK[wire.APIKey](t, node.Post("/v1/keys", wire.CreateKeyRequest{Name: "schemathesis", Scopes: []wire.Scope{wire.ScopeAdmin}}))
+	args := []string{
+		"run", node.URL + "/openapi.json", "--header", "Authorization: Bearer " + key.Key,
+		"--seed=1", "--max-examples=10", "--phases=coverage,fuzzing", "--generation-database=none", "--no-shrink", "--no-color",
+		"--suppress-health-check=all", "--max-redirects=0",
+		"--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance," +
+			"response_schema_conformance,unsupported_method,allowed_request_is_accepted",
+	}
+	for _, r := range route.All() {
+		if dials(r) {
+			args = append(args, "--exclude-name", r.Pattern)
+		}
+	}
+	testenv.DependOnSources(t, "infra/test/e2e/testdata")
+	hooks := filepath.Join(testenv.Root(t), "infra", "test", "e2e", "testdata", "schemathesis_hooks.py")
+	testenv.Run(t, testenv.Command{
+		Path: testenv.Program(t, "schemathesis"), Args: args,
+		Env: []string{"SCHEMATHESIS_HOOKS=" + hooks, "PYTHONDONTWRITEBYTECODE=1"},
+	})
+
+	// Its key still works, so what it saw was not just 401s.
+	if list := harness.OK[wire.TargetList](t, node.As(key.Key).Get("/v1/targets")); len(list.Targets) > 0 {
+		t.Errorf("the run made targets: %+v", list)
+	}
+	log := node.Log()
+	for _, r := range route.All() {
+		if calls := strings.Count(log, `"route":"`+r.Pattern+`"`); (calls == 0) != dials(r) {
+			t.Errorf("%s was called %d times", r.Pattern, calls)
+		}
 	}
 }

@@ -193,3 +193,25 @@ func TestALostDynamoDBTableGives503(t *testing.T) {
 	}
 	logins.wantUnavailable(t, node.Client)
 }
+
+func TestAFailingStoreGivesNoVerdictOnACode(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	for _, outage := range []struct{ begin, end string }{
+		{ // Reads work, so the node knows which guess is right. It must not tell.
+			`CREATE TRIGGER outage BEFORE UPDATE ON lockstep_records BEGIN SELECT RAISE(ABORT, 'disk full'); END`,
+			`DROP TRIGGER outage`,
+		},
+		{`ALTER TABLE lockstep_records RENAME TO gone`, `ALTER TABLE gone RENAME TO lockstep_records`},
+	} {
+		h := newTokenHolder(node.Client)
+		code := h.issue(t, wire.RefreshRequest{MaxAttempts: new(1)})
+		alterSQLite(t, node, outage.begin)
+		wrong, right := h.verify(wrongCode(0)).Want(t, problem.Unavailable), h.verify(code.Value)
+		if right.String() != wrong.String() || right.Status != http.StatusServiceUnavailable || right.Header.Get("Retry-After") == "" {
+			t.Errorf("the right code: %s, with the headers %v\na wrong code: %s", right, right.Header, wrong)
+		}
+		alterSQLite(t, node, outage.end)
+		h.verify(code.Value).Want(t, harness.Success)
+	}
+}

@@ -6,6 +6,7 @@
 package testenv
 
 import (
+	"io/fs"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -118,3 +119,12 @@ type lasting struct{ testing.TB }
 func (lasting) Cleanup(undo func()) { kept.Store(&undo, nil) }
 
 var kept sync.Map
+
+// DependOnSources lists files and folders of the repository. Go notes that, and so
+// does not answer from its test cache after a change that only a subprocess sees.
+func DependOnSources(t testing.TB, paths ...string) {
+	t.Helper()
+	for _, path := range paths {
+		require.NoError(t, filepath.WalkDir(filepath.Join(Root(t), path), func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
+}

@@ -4,10 +4,14 @@
 package main
 
 import (
+	"archive/tar"
+	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"os"
@@ -15,6 +19,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 func main() {
@@ -100,4 +105,43 @@ func manual(root fs.FS, folder string) (members []member, err error) {
 	}
 	err = errors.Join(fs.WalkDir(root, "README.md", add), fs.WalkDir(root, "docs", add))
 	return members, err
+}
+
+// member is a file in an archive. It has no owner, and its mode does not
+// depend on the system or the umask of whoever builds.
+type member struct {
+	path    string
+	mode    fs.FileMode
+	content []byte
+}
+
+func writeTarGz(out io.Writer, members []member) error {
+	compressed := gzip.NewWriter(out)
+	archive := tar.NewWriter(compressed)
+	for _, m := range members {
+		header := tar.Header{Name: m.path, Mode: int64(m.mode), Size: int64(len(m.content)), ModTime: time.Now().Truncate(time.Second)}
+		if err := archive.WriteHeader(&header); err != nil {
+			return err
+		}
+		if _, err := archive.Write(m.content); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), compressed.Close())
+}
+
+func writeZip(out io.Writer, members []member) error {
+	archive := zip.NewWriter(out)
+	for _, m := range members {
+		header := zip.FileHeader{Name: m.path, Method: zip.Deflate, Modified: time.Now()}
+		header.SetMode(m.mode)
+		file, err := archive.CreateHeader(&header)
+		if err != nil {
+			return err
+		}
+		if _, err := file.Write(m.content); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
 }

@@ -1,12 +1,19 @@
 package crash
 
 import (
+	"errors"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 func TestFiftyKillsOfANode(t *testing.T) {
@@ -39,4 +46,65 @@ func TestPostgresRestartsUnderTwoNodes(t *testing.T) {
 	}
 	l.advance(100)
 	l.finish()
+}
+
+// smallDisk names the folder on which the test's second process finds a file system of its own.
+const smallDisk = "LOCKSTEP_TEST_SMALL_DISK"
+
+func TestAFullDiskUnderSQLite(t *testing.T) {
+	t.Parallel()
+	disk := os.Getenv(smallDisk)
+	if disk == "" {
+		runAgainOnASmallDisk(t)
+		return
+	}
+	node := harness.Launch(t, harness.Config{Data: filepath.Join(disk, "data"), Flags: []string{harness.QuickRetries, "--inflight-timeout=5s"}}).Await(t)
+	token := harness.OK[wire.Token](t, node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "reader", Kind: new(wire.KindRotating)}))
+	code := harness.OK[wire.Token](t, node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "guesser"}))
+	l := startLoad(t, node.Client)
+	l.advance(30)
+
+	ballast := fill(t, disk)
+	// A small commit may still fit where a larger one did not.
+	harness.Eventually(t, "no write fits", func() bool {
+		return l.repeated.Load() > 50 && node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: harness.Name("filler")}).Outcome() == problem.Unavailable
+	})
+	node.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "reader", Value: token.Value}).Want(t, harness.Success)
+	guess := node.With("Idempotency-Key", "the guess")
+	if reply := guess.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "guesser", Value: code.Value}); reply.Outcome() != problem.Unavailable {
+		t.Errorf("a spend that cannot be stored got %s", reply)
+	}
+	if !strings.Contains(node.Log(), "disk is full") {
+		t.Error("the log does not name the cause")
+	}
+
+	if err := os.Remove(ballast); err != nil {
+		t.Fatal(err)
+	}
+	l.advance(100) // Without a restart.
+	guess.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "guesser", Value: code.Value}).Want(t, harness.Success)
+	node.Restart(t)
+	l.finish()
+}
+
+// runAgainOnASmallDisk uses namespaces, so it needs no privilege and leaves no mount behind.
+func runAgainOnASmallDisk(t *testing.T) {
+	testenv.Require(t, "Linux user namespaces")
+	harness.Binary(t)
+	const script = `mount -t tmpfs -o size=32m lockstep "$` + smallDisk + `" && exec "$@"`
+	cmd := exec.CommandContext(t.Context(), "unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), smallDisk+"="+t.TempDir())
+	output, err := cmd.CombinedOutput()
+	if t.Logf("%s", output); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+		t.Fatalf("the run on the small disk failed: %v", err)
+	}
+}
+
+// fill takes all the room that is left, and returns the file that holds it.
+func fill(t *testing.T, disk string) string {
+	ballast := filepath.Join(disk, "ballast")
+	if err := os.WriteFile(ballast, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("the disk did not fill: %v", err)
+	}
+	return ballast
 }

@@ -1,11 +1,15 @@
 package upkeep_test
 
 import (
+	"bufio"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
@@ -116,4 +120,80 @@ func TestALostAdminKeyIsReplacedBesideTheServer(t *testing.T) {
 	require.NoError(sh, err)
 	node.As(strings.TrimSpace(string(key))).Get("/v1/keys").Want(t, harness.Success)
 	node.Get("/v1/keys").Want(t, problem.Unauthorized)
+}
+
+// killWhen kills a command once it has printed the words, and checks that it left no file.
+func (s shell) killWhen(words string, args ...string) {
+	s.Helper()
+	cmd := s.command(args...)
+	stderr, err := cmd.StderrPipe()
+	require.NoError(s, err)
+	require.NoError(s, cmd.Start())
+	line, _ := bufio.NewReader(stderr).ReadString('\n')
+	require.NoError(s, cmd.Process.Kill())
+	if _ = cmd.Wait(); !strings.Contains(line, words) {
+		s.Fatalf("lockstep %s said %q", args[0], line)
+	}
+	// Only Linux has files without a name.
+	left := slices.DeleteFunc(s.names(s.dir), func(name string) bool { return runtime.GOOS != "linux" && strings.HasSuffix(name, ".partial") })
+	if len(left) > 0 {
+		s.Errorf("lockstep %s left %v", args[0], left)
+	}
+}
+
+func TestAKilledBackupLeavesNoFileAndCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	sh := shellWith(t, "LOCKSTEP_DATA="+node.Data)
+	sh.killWhen("Waiting", "backup", "--final", "move.backup")
+	node.Stop(t)
+	sh.run("backup", "--final", "move.backup")
+	sh.run("restore", "move.backup", "--dry-run")
+}
+
+func TestTheLabReplacesItsLastReport(t *testing.T) {
+	t.Parallel()
+	sh := shellWith(t, "TMPDIR="+t.TempDir())
+	report := filepath.Join(sh.dir, "lab.html")
+	require.NoError(sh, os.WriteFile(report, []byte("the last report"), 0o600))
+	sh.run("lab", "--workers=2", "--modes=lock", "--repeats=1", "--duration=100ms", "--codes=1", "--report=lab.html")
+	if content, _ := os.ReadFile(report); !strings.Contains(string(content), "<html") {
+		t.Errorf("the file holds %q", content)
+	}
+}
+
+// shiftClock makes a database tell another time, by putting a function of its own before PostgreSQL's.
+func (s shell) shiftClock(database, interval string) {
+	s.Helper()
+	conn, err := pgx.Connect(s.Context(), database)
+	require.NoError(s, err)
+	defer conn.Close(s.Context())
+	_, err = conn.Exec(s.Context(), `ALTER DATABASE `+conn.Config().Database+` SET search_path = public, pg_catalog;
+		CREATE OR REPLACE FUNCTION public.clock_timestamp() RETURNS timestamptz LANGUAGE sql
+		AS $$ SELECT pg_catalog.clock_timestamp() + interval '`+interval+`' $$`)
+	require.NoError(s, err)
+}
+
+func TestANodeAndTheCommandsRefuseAClockThatIsFarFromTheStores(t *testing.T) {
+	t.Parallel()
+	database, empty, sh := testenv.Postgres(t), testenv.Postgres(t), shellWith(t)
+	sh.shiftClock(database, "-35 seconds")
+	sh.shiftClock(empty, "1 year")
+	node := harness.Start(t, "--store", database)
+	sh.env = append(sh.env, "LOCKSTEP_DATA="+node.Data, "LOCKSTEP_STORE="+database)
+
+	node.Get("/healthz").Want(t, problem.Unavailable)
+	logIn(node.Client).Want(t, problem.Unavailable)
+	harness.Eventually(t, "the log names the cause", func() bool { return strings.Contains(node.Log(), "the clock check is failing") })
+	for _, command := range []string{"backup new.backup", "backup --final new.backup", "keyring add", "keyring reseal", "keyring retire k1", "keyring reset-admin-key"} {
+		sh.refuses("ahead of the store's", strings.Fields(command)...)
+	}
+	sh.run("keyring", "export", "keyring.copy")
+
+	sh.shiftClock(database, "0")
+	harness.Eventually(t, "the node recovers", func() bool { return strings.Contains(node.Log(), "the clock check works again") })
+	node.Get("/healthz").Want(t, harness.Success)
+	makeLogins(t, node.Client).checkAllWork(t, node.Client)
+	sh.run("backup", "new.backup")
+	sh.refuses("behind the store's", "restore", "new.backup", "--store", empty)
 }
