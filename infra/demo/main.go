@@ -17,7 +17,7 @@ import (
 	"github.com/lockstep/lockstep/shared/client"
 )
 
-const patience = 3 * time.Minute
+const timeout = 3 * time.Minute
 
 func main() {
 	if len(os.Args) != 2 {
@@ -34,14 +34,14 @@ func main() {
 func run(binary string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	folder, err := os.MkdirTemp("", "lockstep-demo-")
 	if err != nil {
 		return err
 	}
-	s := newStory(binary, folder)
-	if err := errors.Join(s.tell(ctx), s.stopAll()); err != nil {
+	d := newDemo(binary, folder)
+	if err := errors.Join(d.runSteps(ctx), d.stopAll()); err != nil {
 		return fmt.Errorf("%w\nThe nodes' logs are in %s", err, folder)
 	}
 	return os.RemoveAll(folder)
@@ -56,29 +56,29 @@ const (
 	thirdPassword  = "a lantern at low tide"
 )
 
-// story is the demo's three nodes, and what its steps pass on.
-type story struct {
+// demo holds the three nodes, and the failed task that the last step retries.
+type demo struct {
 	terminal, serverA, serverB *node
 	failed                     client.Task
 }
 
-func newStory(binary, folder string) *story {
+func newDemo(binary, folder string) *demo {
 	named := func(name string) *node {
 		return &node{name: name, binary: binary, folder: folder}
 	}
-	return &story{terminal: named("terminal"), serverA: named("server_a"), serverB: named("server_b")}
+	return &demo{terminal: named("terminal"), serverA: named("server_a"), serverB: named("server_b")}
 }
 
-func (s *story) tell(ctx context.Context) error {
+func (d *demo) runSteps(ctx context.Context) error {
 	for i, step := range []struct {
 		title string
 		run   func(context.Context) error
 	}{
-		{"Start a terminal and two servers, and make the servers the terminal's targets", s.connect},
-		{fmt.Sprintf("Issue a one-time code, and enter it %d times at once", burst), s.raceForCode},
-		{"Set a password on the terminal, change it there, and log in on both servers", s.changePassword},
-		{"Stop server_b and change the password again: the task retries, then fails", s.changeDuringOutage},
-		{"Start server_b, and retry the task as an operator", s.retry},
+		{"Start a terminal and two servers, and make the servers the terminal's targets", d.connect},
+		{fmt.Sprintf("Issue a one-time code, and enter it %d times at once", burst), d.raceForCode},
+		{"Set a password on the terminal, change it there, and log in on both servers", d.changePassword},
+		{"Stop server_b and change the password again: the task retries, then fails", d.changeDuringOutage},
+		{"Start server_b, and retry the task as an operator", d.retry},
 	} {
 		fmt.Printf("\n%d. %s\n", i+1, step.title)
 		if err := step.run(ctx); err != nil {
@@ -88,17 +88,17 @@ func (s *story) tell(ctx context.Context) error {
 	return nil
 }
 
-func (s *story) nodes() []*node { return []*node{s.terminal, s.serverA, s.serverB} }
+func (d *demo) nodes() []*node { return []*node{d.terminal, d.serverA, d.serverB} }
 
-func (s *story) stopAll() (err error) {
-	for _, n := range s.nodes() {
+func (d *demo) stopAll() (err error) {
+	for _, n := range d.nodes() {
 		err = errors.Join(err, n.stop())
 	}
 	return err
 }
 
-func (s *story) connect(ctx context.Context) error {
-	for _, n := range s.nodes() {
+func (d *demo) connect(ctx context.Context) error {
+	for _, n := range d.nodes() {
 		if err := n.start(ctx); err != nil {
 			return err
 		}
@@ -106,21 +106,21 @@ func (s *story) connect(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, server := range []*node{s.serverA, s.serverB} {
-		source, err := server.PutSource(ctx, s.terminal.name, client.SourceRequest{Users: []string{"*"}})
+	for _, server := range []*node{d.serverA, d.serverB} {
+		source, err := server.PutSource(ctx, d.terminal.name, client.SourceRequest{Users: []string{"*"}})
 		if err != nil {
 			return err
 		}
 		settings := client.TargetSettings{Type: client.TargetWebhook, URL: server.url() + "/v1/deltas/" + source.Name, Default: true}
-		if _, err := s.terminal.PutTarget(ctx, server.name, client.TargetRequest{TargetSettings: settings, Secret: &source.Secret}); err != nil {
+		if _, err := d.terminal.PutTarget(ctx, server.name, client.TargetRequest{TargetSettings: settings, Secret: &source.Secret}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *story) raceForCode(ctx context.Context) error {
-	code, err := s.serverA.RefreshToken(ctx, client.RefreshRequest{Subject: user})
+func (d *demo) raceForCode(ctx context.Context) error {
+	code, err := d.serverA.RefreshToken(ctx, client.RefreshRequest{Subject: user})
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (s *story) raceForCode(ctx context.Context) error {
 	var calls sync.WaitGroup
 	for i := range outcomes {
 		calls.Go(func() {
-			_, err := s.serverA.VerifyToken(ctx, client.VerifyTokenRequest{Subject: user, Value: code.Value})
+			_, err := d.serverA.VerifyToken(ctx, client.VerifyTokenRequest{Subject: user, Value: code.Value})
 			outcomes[i] = outcome(err)
 		})
 	}
@@ -136,77 +136,77 @@ func (s *story) raceForCode(ctx context.Context) error {
 	return check("code "+code.Value, tally(outcomes), fmt.Sprintf("1 ok, %d used", burst-1))
 }
 
-func (s *story) changePassword(ctx context.Context) error {
-	reset, err := s.terminal.ResetPassword(ctx, client.ResetRequest{UserID: user, NewPassword: firstPassword})
+func (d *demo) changePassword(ctx context.Context) error {
+	reset, err := d.terminal.ResetPassword(ctx, client.ResetRequest{UserID: user, NewPassword: firstPassword})
 	if err != nil {
 		return err
 	}
-	if _, err := s.settle(ctx, reset.Task, "COMMITTED; server_a COMMITTED, server_b COMMITTED"); err != nil {
+	if _, err := d.awaitTask(ctx, reset.Task, "COMMITTED; server_a COMMITTED, server_b COMMITTED"); err != nil {
 		return err
 	}
-	if _, err := s.change(ctx, firstPassword, secondPassword, "COMMITTED; server_a COMMITTED, server_b COMMITTED"); err != nil {
+	if _, err := d.change(ctx, firstPassword, secondPassword, "COMMITTED; server_a COMMITTED, server_b COMMITTED"); err != nil {
 		return err
 	}
-	return errors.Join(s.serverA.holds(ctx, secondPassword, firstPassword), s.serverB.holds(ctx, secondPassword, firstPassword))
+	return errors.Join(d.serverA.checkPassword(ctx, secondPassword, firstPassword), d.serverB.checkPassword(ctx, secondPassword, firstPassword))
 }
 
-func (s *story) changeDuringOutage(ctx context.Context) (err error) {
-	if err := s.serverB.stop(); err != nil {
+func (d *demo) changeDuringOutage(ctx context.Context) (err error) {
+	if err := d.serverB.stop(); err != nil {
 		return err
 	}
-	if s.failed, err = s.change(ctx, secondPassword, thirdPassword, "FAILED (retries_exhausted); server_a COMMITTED, server_b FAILED"); err != nil {
+	if d.failed, err = d.change(ctx, secondPassword, thirdPassword, "FAILED (retries_exhausted); server_a COMMITTED, server_b FAILED"); err != nil {
 		return err
 	}
-	showTimeline(s.failed)
+	showTimeline(d.failed)
 	return errors.Join(
-		check("attempts", attempts(s.failed), 4),
-		s.openFailures(ctx, 1),
-		s.serverA.holds(ctx, thirdPassword, secondPassword),
+		check("attempts", attempts(d.failed), 4),
+		d.openFailures(ctx, 1),
+		d.serverA.checkPassword(ctx, thirdPassword, secondPassword),
 	)
 }
 
-func (s *story) retry(ctx context.Context) error {
-	if err := s.serverB.start(ctx); err != nil {
+func (d *demo) retry(ctx context.Context) error {
+	if err := d.serverB.start(ctx); err != nil {
 		return err
 	}
-	if err := check("server_b, still behind, with the old password", s.serverB.login(ctx, secondPassword), "ok"); err != nil {
+	if err := check("server_b, still behind, with the old password", d.serverB.login(ctx, secondPassword), "ok"); err != nil {
 		return err
 	}
-	task, err := s.terminal.RetryTask(ctx, s.failed.TaskID, client.RetryRequest{})
+	task, err := d.terminal.RetryTask(ctx, d.failed.TaskID, client.RetryRequest{})
 	if err != nil {
 		return err
 	}
-	if _, err := s.settle(ctx, task, "COMMITTED; server_a COMMITTED, server_b COMMITTED"); err != nil {
+	if _, err := d.awaitTask(ctx, task, "COMMITTED; server_a COMMITTED, server_b COMMITTED"); err != nil {
 		return err
 	}
-	return errors.Join(s.serverB.holds(ctx, thirdPassword, secondPassword), s.openFailures(ctx, 0))
+	return errors.Join(d.serverB.checkPassword(ctx, thirdPassword, secondPassword), d.openFailures(ctx, 0))
 }
 
-func (s *story) change(ctx context.Context, from, to, want string) (client.Task, error) {
-	changed, err := s.terminal.ChangePassword(ctx, client.ChangeRequest{UserID: user, OldPassword: from, NewPassword: to})
+func (d *demo) change(ctx context.Context, from, to, want string) (client.Task, error) {
+	changed, err := d.terminal.ChangePassword(ctx, client.ChangeRequest{UserID: user, OldPassword: from, NewPassword: to})
 	if err != nil {
 		return client.Task{}, err
 	}
-	return s.settle(ctx, changed.Task, want)
+	return d.awaitTask(ctx, changed.Task, want)
 }
 
-func (s *story) settle(ctx context.Context, task client.Task, want string) (client.Task, error) {
-	task, err := s.terminal.WaitTask(ctx, task.TaskID)
+func (d *demo) awaitTask(ctx context.Context, task client.Task, want string) (client.Task, error) {
+	task, err := d.terminal.WaitTask(ctx, task.TaskID)
 	if err != nil {
 		return task, err
 	}
 	return task, check(fmt.Sprintf("task for version %d", task.Version), summary(task), want)
 }
 
-func (s *story) openFailures(ctx context.Context, want int) error {
-	list, err := s.terminal.ListTasks(ctx, client.TaskFilter{Status: client.Failed, Open: new(true)})
+func (d *demo) openFailures(ctx context.Context, want int) error {
+	list, err := d.terminal.ListTasks(ctx, client.TaskFilter{Status: client.Failed, Open: new(true)})
 	if err != nil {
 		return err
 	}
 	return check("failures that wait for an operator", len(list.Tasks), want)
 }
 
-func (n *node) holds(ctx context.Context, current, old string) error {
+func (n *node) checkPassword(ctx context.Context, current, old string) error {
 	return errors.Join(
 		check(n.name+" with the new password", n.login(ctx, current), "ok"),
 		check(n.name+" with the old password", n.login(ctx, old), "mismatch"),

@@ -19,7 +19,7 @@ func check[T comparable](what string, got, want T) error {
 	return nil
 }
 
-// outcome is "ok", a refusal's code, or a fault's text.
+// outcome is "ok", a refusal's code, or another error's text.
 func outcome(err error) string {
 	switch {
 	case err == nil:

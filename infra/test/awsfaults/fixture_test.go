@@ -89,7 +89,7 @@ func addTarget(t *testing.T, db *txn.DB) {
 	}
 }
 
-// commitFaults are what one commit can meet on its way through.
+// commitFaults are the faults to inject into one commit.
 var commitFaults = map[string][]awsfault.Fault{
 	"TransactionConflict":        slices.Repeat([]awsfault.Fault{awsfault.TransactionConflict}, 3),
 	"throttling":                 slices.Repeat([]awsfault.Fault{awsfault.Throttle}, 3),
@@ -99,7 +99,7 @@ var commitFaults = map[string][]awsfault.Fault{
 	"lost reply and a busy item": {awsfault.LoseReply, awsfault.TransactionConflict, awsfault.Throttle, awsfault.Throttle, awsfault.Throttle},
 }
 
-// noAnswer is a commit that applies, and of which its writer never hears.
+// noAnswer is a commit that is applied, but whose replies are all lost.
 var noAnswer = slices.Repeat([]awsfault.Fault{awsfault.LoseReply}, 4)
 
 // withAndWithoutKeys runs a test twice. An idempotency key turns a token's
@@ -114,8 +114,8 @@ func withAndWithoutKeys(t *testing.T, name string, test func(s *stack, caller fu
 
 func (s *stack) newKey() apikey.Caller { return fixture.Keyed(rand.Text()) }
 
-// under runs act while the faulty node's next writes meet faults, all of which must strike.
-func (s *stack) under(faults []awsfault.Fault, act func()) {
+// withFaults runs act while the faulty node's next writes meet faults, all of which must be injected.
+func (s *stack) withFaults(faults []awsfault.Fault, act func()) {
 	s.Helper()
 	s.faults.Plan(awsfault.Writes, faults...)
 	act()

@@ -30,8 +30,8 @@ func (s *stack) reset(caller apikey.Caller, n node, user, password string, versi
 	return changed.Task
 }
 
-// settled checks that a task's first attempt committed it.
-func (s *stack) settled(task wire.Task) {
+// wantCommitted checks that a task's first attempt committed it.
+func (s *stack) wantCommitted(task wire.Task) {
 	s.Helper()
 	task, err := s.sound.passwords.Delivery.Task(s.Context(), task.TaskID, 0)
 	require.NoError(s, err)
@@ -52,25 +52,25 @@ func TestEachStepOfASyncHasOneEffect(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStack(t)
 			var task wire.Task
-			s.under(faults, func() { task = s.reset(s.newKey(), s.faulty, "ann", firstPassword, 1) })
-			// The faults strike the claim, and then the record of its result.
+			s.withFaults(faults, func() { task = s.reset(s.newKey(), s.faulty, "ann", firstPassword, 1) })
+			// The faults hit the claim, and then the record of its result.
 			both := slices.Concat(faults, []awsfault.Fault{awsfault.None}, faults)
-			s.under(both, func() { s.work(s.faulty, s.messages(1)) })
-			s.settled(task)
+			s.withFaults(both, func() { s.work(s.faulty, s.messages(1)) })
+			s.wantCommitted(task)
 
 			// A change that ran twice would find its old password wrong.
-			s.under(faults, func() {
+			s.withFaults(faults, func() {
 				changed, err := s.faulty.passwords.Change(s.Context(), fixture.Caller, wire.ChangeRequest{UserID: "ann", OldPassword: firstPassword, NewPassword: secondPassword})
 				require.NoError(s, err)
 				equal(s, "the version", changed.Version, 2)
 				task = changed.Task
 			})
 			s.work(s.sound, s.messages(1))
-			s.settled(task)
+			s.wantCommitted(task)
 			s.tasks(2)
 			equal(s, "deliveries", s.receiver.deliveries.Load(), 2)
 
-			s.under(faults, func() {
+			s.withFaults(faults, func() {
 				_, err := s.faulty.passwords.Verify(s.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: "ann", Password: firstPassword})
 				s.refused(problem.Mismatch, err)
 				refusal, _ := errors.AsType[*problem.Error](err)
@@ -84,9 +84,9 @@ func TestAResetWhoseReplyIsLostDoesNotUndoALaterOne(t *testing.T) {
 	withAndWithoutKeys(t, "reset", func(s *stack, caller func() apikey.Caller) {
 		var later wire.Task
 		overtaken := awsfault.LoseReply.Then(func() { later = s.reset(caller(), s.sound, "ann", secondPassword, 2) })
-		s.under([]awsfault.Fault{overtaken}, func() { s.reset(caller(), s.faulty, "ann", firstPassword, 1) })
+		s.withFaults([]awsfault.Fault{overtaken}, func() { s.reset(caller(), s.faulty, "ann", firstPassword, 1) })
 		s.work(s.sound, s.messages(2))
-		s.settled(later)
+		s.wantCommitted(later)
 		s.tasks(2)
 		equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
 		_, err := s.sound.passwords.Verify(s.Context(), fixture.Caller, wire.VerifyPasswordRequest{UserID: "ann", Password: secondPassword})
@@ -100,8 +100,8 @@ func TestOfTwoWorkersWithOneMessageOneDelivers(t *testing.T) {
 			s := newStack(t)
 			task := s.reset(fixture.Caller, s.sound, "ann", firstPassword, 1)
 			message := s.messages(1)
-			s.under([]awsfault.Fault{fault.Then(func() { s.work(s.sound, message) })}, func() { s.work(s.faulty, message) })
-			s.settled(task)
+			s.withFaults([]awsfault.Fault{fault.Then(func() { s.work(s.sound, message) })}, func() { s.work(s.faulty, message) })
+			s.wantCommitted(task)
 			equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
 		})
 	}
@@ -110,7 +110,7 @@ func TestOfTwoWorkersWithOneMessageOneDelivers(t *testing.T) {
 func TestAChangeThatWasAnswered503StillReachesItsTargetOnce(t *testing.T) {
 	s := newStack(t)
 	keyed := s.newKey()
-	s.under(noAnswer, func() {
+	s.withFaults(noAnswer, func() {
 		_, err := s.faulty.passwords.Reset(s.Context(), keyed, wire.ResetRequest{UserID: "ann", NewPassword: firstPassword})
 		s.refused(problem.Unavailable, err)
 	})
@@ -118,7 +118,7 @@ func TestAChangeThatWasAnswered503StillReachesItsTargetOnce(t *testing.T) {
 	s.pass(untilResend)
 	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
-	s.settled(task)
+	s.wantCommitted(task)
 	s.tasks(1)
 }
 
@@ -130,7 +130,7 @@ func TestAFailedSendAfterACommitIsLeftToTheSweeper(t *testing.T) {
 	s.pass(untilResend)
 	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
-	s.settled(task)
+	s.wantCommitted(task)
 }
 
 func TestASendWhoseReplyIsLostQueuesTwiceAndDeliversOnce(t *testing.T) {
@@ -138,6 +138,6 @@ func TestASendWhoseReplyIsLostQueuesTwiceAndDeliversOnce(t *testing.T) {
 	s.faults.Plan([]string{"SendMessageBatch"}, awsfault.LoseReply)
 	task := s.reset(fixture.Caller, s.faulty, "ann", firstPassword, 1)
 	s.work(s.sound, s.messages(2))
-	s.settled(task)
+	s.wantCommitted(task)
 	equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
 }

@@ -72,10 +72,10 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 
 	// It shows the task in flight, long after its result was recorded.
 	afterClaim := awsfault.None.Then(func() { stale = s.snapshot() })
-	s.under([]awsfault.Fault{afterClaim}, func() { s.work(s.faulty, message) })
+	s.withFaults([]awsfault.Fault{afterClaim}, func() { s.work(s.faulty, message) })
 	s.pass(time.Hour)
 	sweep(0)
-	s.settled(task)
+	s.wantCommitted(task)
 	open, err := s.faulty.passwords.Delivery.Tasks(s.Context(), wire.TaskFilter{Open: new(true)})
 	require.NoError(s, err)
 	equal(s, "open tasks", len(open.Tasks), 0)
@@ -87,8 +87,8 @@ func TestALiveWorkerDeliversAClaimThatItNeverHeardOf(t *testing.T) {
 	task := s.backlog(1)[0]
 	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	message := s.messages(1)
-	s.under(noAnswer, func() { s.work(s.faulty, message) })
-	s.settled(task)
+	s.withFaults(noAnswer, func() { s.work(s.faulty, message) })
+	s.wantCommitted(task)
 	equal(s, "deliveries", s.receiver.deliveries.Load(), 1)
 }
 
@@ -100,12 +100,12 @@ func TestADeadWorkersTaskRaisesOneAlarm(t *testing.T) {
 			message := s.messages(1)
 			alive, die := context.WithCancel(s.Context())
 			defer die()
-			s.under([]awsfault.Fault{awsfault.LoseReply.Then(die)}, func() {
+			s.withFaults([]awsfault.Fault{awsfault.LoseReply.Then(die)}, func() {
 				equal(s, "batch item failures", len(s.faulty.queue.HandleBatch(alive, message, s.faulty.worker.Handle)), 1)
 			})
 			equal(s, "deliveries without a known claim", s.receiver.deliveries.Load(), 0)
 			s.pass(31 * time.Second)
-			s.under(faults, func() { require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context())) })
+			s.withFaults(faults, func() { require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context())) })
 			require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 			equal(s, "alarms", s.alarms.raised.Load(), 1)
 		})
@@ -123,10 +123,10 @@ func TestOneSweepCoversABacklogThroughEmptyPages(t *testing.T) {
 }
 
 func TestAPartlyFailedBatchSendIsReportedAndMadeGood(t *testing.T) {
-	var unlucky wire.Task
-	s := newStack(t, awsfault.FailEntries(func(body string) bool { return strings.Contains(body, unlucky.TaskID) }))
+	var dropped wire.Task
+	s := newStack(t, awsfault.FailEntries(func(body string) bool { return strings.Contains(body, dropped.TaskID) }))
 	tasks := s.backlog(12)
-	unlucky = tasks[3]
+	dropped = tasks[3]
 	if s.faulty.passwords.Delivery.Sweep(s.Context()) == nil {
 		t.Error("the sweep hid the failed entry")
 	}
@@ -137,7 +137,7 @@ func TestAPartlyFailedBatchSendIsReportedAndMadeGood(t *testing.T) {
 	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
 	s.work(s.sound, s.messages(1))
 	for _, task := range tasks {
-		s.settled(task)
+		s.wantCommitted(task)
 	}
 	equal(s, "deliveries", s.receiver.deliveries.Load(), 12)
 }

@@ -46,15 +46,15 @@ func TestEachTokenCallHasOneEffect(t *testing.T) {
 	for name, faults := range commitFaults {
 		withAndWithoutKeys(t, name, func(s *stack, caller func() apikey.Caller) {
 			var value string
-			s.under(faults, func() { value = s.refresh(caller(), s.faulty, code, 1) })
-			s.under(faults, func() { s.guessWrong(caller(), s.faulty, 4) })
+			s.withFaults(faults, func() { value = s.refresh(caller(), s.faulty, code, 1) })
+			s.withFaults(faults, func() { s.guessWrong(caller(), s.faulty, 4) })
 			s.guessWrong(caller(), s.sound, 3)
-			s.under(faults, func() { s.verify(caller(), s.faulty, value, "") })
+			s.withFaults(faults, func() { s.verify(caller(), s.faulty, value, "") })
 			s.verify(caller(), s.sound, value, problem.Used)
 
 			// Without grace, a rotation that ran twice would look like theft.
-			s.under(faults, func() { value = s.refresh(caller(), s.faulty, rotating, 2) })
-			s.under(faults, func() {
+			s.withFaults(faults, func() { value = s.refresh(caller(), s.faulty, rotating, 2) })
+			s.withFaults(faults, func() {
 				rotated, err := s.faulty.tokens.Verify(s.Context(), caller(), wire.VerifyTokenRequest{Subject: "ann", Value: value, Rotate: true})
 				require.NoError(s, err)
 				equal(s, "the successor", rotated.Next.Version, 3)
@@ -69,23 +69,23 @@ func TestAnotherWriterComesBetweenACommitAndItsAnswer(t *testing.T) {
 	withAndWithoutKeys(t, "lost reply", func(s *stack, caller func() apikey.Caller) {
 		between := func(other func()) []awsfault.Fault { return []awsfault.Fault{awsfault.LoseReply.Then(other)} }
 		var value string
-		s.under(between(func() { s.refresh(caller(), s.sound, code, 2) }), func() { value = s.refresh(caller(), s.faulty, code, 1) })
-		s.under(between(func() { s.guessWrong(caller(), s.sound, 3) }), func() { s.guessWrong(caller(), s.faulty, 4) })
+		s.withFaults(between(func() { s.refresh(caller(), s.sound, code, 2) }), func() { value = s.refresh(caller(), s.faulty, code, 1) })
+		s.withFaults(between(func() { s.guessWrong(caller(), s.sound, 3) }), func() { s.guessWrong(caller(), s.faulty, 4) })
 		s.guessWrong(caller(), s.sound, 2)
 		var next string
-		s.under(between(func() { next = s.refresh(caller(), s.sound, code, 3) }), func() { s.verify(caller(), s.faulty, value, "") })
+		s.withFaults(between(func() { next = s.refresh(caller(), s.sound, code, 3) }), func() { s.verify(caller(), s.faulty, value, "") })
 		s.verify(caller(), s.sound, next, "")
 	})
 	withAndWithoutKeys(t, "lost request", func(s *stack, caller func() apikey.Caller) {
 		between := func(other func()) []awsfault.Fault { return []awsfault.Fault{awsfault.LoseRequest.Then(other)} }
 		value := s.refresh(caller(), s.sound, code, 1)
-		s.under(between(func() { s.guessWrong(caller(), s.sound, 4) }), func() { s.guessWrong(caller(), s.faulty, 3) })
+		s.withFaults(between(func() { s.guessWrong(caller(), s.sound, 4) }), func() { s.guessWrong(caller(), s.faulty, 3) })
 		// The record now says "used", as this verify would have left it. It still lost.
-		s.under(between(func() { s.verify(caller(), s.sound, value, "") }), func() { s.verify(caller(), s.faulty, value, problem.Used) })
+		s.withFaults(between(func() { s.verify(caller(), s.sound, value, "") }), func() { s.verify(caller(), s.faulty, value, problem.Used) })
 	})
 }
 
-func TestAKeySettlesWhatABusyRecordHasForgotten(t *testing.T) {
+func TestAnIdempotencyKeyAnswersWhatABusyRecordHasForgotten(t *testing.T) {
 	s := newStack(t)
 	version := int64(1)
 	s.refresh(fixture.Caller, s.sound, rotating, version)
@@ -96,8 +96,8 @@ func TestAKeySettlesWhatABusyRecordHasForgotten(t *testing.T) {
 			s.refresh(fixture.Caller, s.sound, rotating, version)
 		}
 	})}
-	s.under(crowded, func() { s.refresh(s.newKey(), s.faulty, rotating, 2) })
-	s.under(crowded, func() {
+	s.withFaults(crowded, func() { s.refresh(s.newKey(), s.faulty, rotating, 2) })
+	s.withFaults(crowded, func() {
 		_, err := s.faulty.tokens.Refresh(s.Context(), fixture.Caller, rotating)
 		s.refused(problem.Unavailable, err)
 	})
@@ -107,7 +107,7 @@ func TestAKeySettlesWhatABusyRecordHasForgotten(t *testing.T) {
 func TestARetryOfAnUnavailableVerifyGetsItsSuccess(t *testing.T) {
 	s := newStack(t)
 	value, keyed := s.refresh(fixture.Caller, s.sound, code, 1), s.newKey()
-	s.under(noAnswer, func() { s.verify(keyed, s.faulty, value, problem.Unavailable) })
+	s.withFaults(noAnswer, func() { s.verify(keyed, s.faulty, value, problem.Unavailable) })
 	s.verify(keyed, s.sound, value, "")
 	s.verify(s.newKey(), s.sound, value, problem.Used)
 }

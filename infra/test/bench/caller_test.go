@@ -59,7 +59,7 @@ func (c *caller) post(path, body string) error {
 	return err
 }
 
-func ask[Answer any](c *caller, method, path, headers, body string) (answer Answer, err error) {
+func callJSON[Answer any](c *caller, method, path, headers, body string) (answer Answer, err error) {
 	text, err := c.do(method, path, headers, body)
 	if err != nil {
 		return answer, err
@@ -67,8 +67,8 @@ func ask[Answer any](c *caller, method, path, headers, body string) (answer Answ
 	return answer, json.Unmarshal(text, &answer)
 }
 
-// turn is what callers achieved in one stretch of time.
-type turn struct {
+// trial is the result of one timed run.
+type trial struct {
 	// rate is the operations in a second.
 	rate      float64
 	latencies latencies
@@ -83,7 +83,7 @@ func (l latencies) ms(quantile float64) float64 {
 }
 
 // drive has each caller repeat an operation without a pause. Any error fails the benchmark.
-func drive(b *testing.B, s endpoint, callers int, length time.Duration, operation func(*caller) error) turn {
+func drive(b *testing.B, s endpoint, callers int, length time.Duration, operation func(*caller) error) trial {
 	b.Helper()
 	var group sync.WaitGroup
 	times, began := make([]latencies, callers), time.Now()
@@ -106,5 +106,5 @@ func drive(b *testing.B, s endpoint, callers int, length time.Duration, operatio
 	}
 	took, all := time.Since(began), slices.Concat(times...)
 	slices.Sort(all)
-	return turn{rate: float64(len(all)) / took.Seconds(), latencies: all}
+	return trial{rate: float64(len(all)) / took.Seconds(), latencies: all}
 }

@@ -18,19 +18,19 @@ import (
 )
 
 func BenchmarkHangingTarget(b *testing.B) {
-	got := alternate(func() turn { return besideAStream(b, true) }, func() turn { return besideAStream(b, false) })
+	got := alternate(func() trial { return besideAStream(b, true) }, func() trial { return besideAStream(b, false) })
 	heading(b, "Changes delivered a second for 16 callers on a healthy target, beside 100 a second for another")
 	show("the other target hangs", rates(got[0]))
 	show("the other target is healthy", rates(got[1]))
 	showAtLeast("hanging / healthy", rates(got[0]).over(rates(got[1])), 0.8)
 
-	bursts := alternate(func() turn { return afterABurst(b, true) }, func() turn { return afterABurst(b, false) })
+	bursts := alternate(func() trial { return afterABurst(b, true) }, func() trial { return afterABurst(b, false) })
 	heading(b, "One change on a healthy target, just after a burst of 400 for another, ms")
 	show("the other target hangs", quantiles(bursts[0], 1))
 	show("the other target is healthy", quantiles(bursts[1], 1))
 }
 
-func besideAStream(b *testing.B, hangs bool) turn {
+func besideAStream(b *testing.B, hangs bool) trial {
 	const length = 10 * time.Second // Twice the timeout.
 	t := startTwoTargets(b, hangs)
 	defer t.stop()
@@ -45,7 +45,7 @@ func besideAStream(b *testing.B, hangs bool) turn {
 	return drive(b, t.server, 16, length, t.deliverToHealthy)
 }
 
-func afterABurst(b *testing.B, hangs bool) turn {
+func afterABurst(b *testing.B, hangs bool) trial {
 	t := startTwoTargets(b, hangs)
 	defer t.stop()
 	drive(b, t.server, 400, 0, t.sendToOther)

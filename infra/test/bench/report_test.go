@@ -37,10 +37,10 @@ func figure[Result any](results []Result, of func(Result) float64) (s series) {
 	return s
 }
 
-func rates(turns []turn) series { return figure(turns, func(t turn) float64 { return t.rate }) }
+func rates(trials []trial) series { return figure(trials, func(t trial) float64 { return t.rate }) }
 
-func quantiles(turns []turn, q float64) series {
-	return figure(turns, func(t turn) float64 { return t.latencies.ms(q) })
+func quantiles(trials []trial, q float64) series {
+	return figure(trials, func(t trial) float64 { return t.latencies.ms(q) })
 }
 
 func (s series) over(other series) (ratios series) {

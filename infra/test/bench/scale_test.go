@@ -62,10 +62,10 @@ func BenchmarkScale(b *testing.B) {
 	small, large := populate(b, 100_000), populate(b, 1_000_000)
 	smallNode, largeNode := harness.Launch(b, harness.Config{Data: small.data}).Await(b), harness.Launch(b, harness.Config{Data: large.data}).Await(b)
 	got := alternate(
-		func() turn { return drive(b, serverOf(smallNode), clients, *turnLength, small.verify) },
-		func() turn { return drive(b, serverOf(largeNode), clients, *turnLength, large.verify) },
-		func() turn { return drive(b, serverOf(smallNode), 1, *turnLength/4, small.verify) },
-		func() turn { return drive(b, serverOf(largeNode), 1, *turnLength/4, large.verify) },
+		func() trial { return drive(b, serverOf(smallNode), clients, *turnLength, small.verify) },
+		func() trial { return drive(b, serverOf(largeNode), clients, *turnLength, large.verify) },
+		func() trial { return drive(b, serverOf(smallNode), 1, *turnLength/4, small.verify) },
+		func() trial { return drive(b, serverOf(largeNode), 1, *turnLength/4, large.verify) },
 	)
 	// With one client, no time in a queue pulls the ratio towards 1.
 	for i, callers := range []string{"64 clients", "one client"} {

@@ -32,13 +32,13 @@ func BenchmarkChange(b *testing.B) {
 			bareArgon2()
 			hashed, old := time.Now(), current
 			current = rand.Text()
-			changed, err := ask[wire.Changed](c, http.MethodPost, "/v1/passwords/change", "Idempotency-Key: "+rand.Text()+"\r\n",
+			changed, err := callJSON[wire.Changed](c, http.MethodPost, "/v1/passwords/change", "Idempotency-Key: "+rand.Text()+"\r\n",
 				fmt.Sprintf(`{"userId":"alice","oldPassword":%q,"newPassword":%q}`, old, current))
 			if err != nil {
 				return err
 			}
 			answered := time.Now()
-			task, err := ask[wire.Task](c, http.MethodGet, "/v1/tasks/"+changed.Task.TaskID+"?wait=20", "", "")
+			task, err := callJSON[wire.Task](c, http.MethodGet, "/v1/tasks/"+changed.Task.TaskID+"?wait=20", "", "")
 			if err == nil && task.Status != wire.Committed {
 				return fmt.Errorf("the task is %s", task.Status)
 			}

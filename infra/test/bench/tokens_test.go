@@ -24,7 +24,7 @@ const (
 
 // issue returns the body of a verify of a new value.
 func issue(c *caller, subject, options string) (string, error) {
-	token, err := ask[wire.Token](c, http.MethodPost, refreshPath, "", `{"subject":"`+subject+`"`+options+`}`)
+	token, err := callJSON[wire.Token](c, http.MethodPost, refreshPath, "", `{"subject":"`+subject+`"`+options+`}`)
 	return verifyBody(subject, token.Value), err
 }
 
@@ -41,8 +41,8 @@ func issueAndVerify(c *caller, subject string) error {
 }
 
 func BenchmarkPairs(b *testing.B) {
-	pairs := func(s endpoint) func() turn {
-		return func() turn {
+	pairs := func(s endpoint) func() trial {
+		return func() trial {
 			return drive(b, s, clients, *turnLength, func(c *caller) error { return issueAndVerify(c, rand.Text()) })
 		}
 	}
@@ -70,8 +70,8 @@ func BenchmarkRotatingVerify(b *testing.B) {
 		bodies[i], err = issue(setup, rand.Text(), `,"kind":"rotating"`)
 		require.NoError(b, err)
 	}
-	verifies := func(s endpoint) func() turn {
-		return func() turn {
+	verifies := func(s endpoint) func() trial {
+		return func() trial {
 			return drive(b, s, clients, *turnLength, func(c *caller) error { return c.post(verifyPath, bodies[mathrand.N(len(bodies))]) })
 		}
 	}
@@ -85,23 +85,23 @@ func BenchmarkRotatingVerify(b *testing.B) {
 func BenchmarkHotToken(b *testing.B) {
 	for _, store := range []struct{ name, url string }{{"SQLite", ""}, {"PostgreSQL", testenv.StartPostgres(b, "fsync=on").Database(b)}} {
 		s := serverOf(harness.Start(b, "--store", store.url))
-		got := alternate(func() [2]turn { return storm(b, s, 1) }, func() [2]turn { return storm(b, s, 50) })
+		got := alternate(func() [2]trial { return contend(b, s, 1) }, func() [2]trial { return contend(b, s, 50) })
 		heading(b, "50 refreshers and 50 verifiers on "+store.name+"; a refusal would fail the run")
 		for role, name := range []string{"refresh", "verify"} {
-			p99 := func(turns [2]turn) float64 { return turns[role].latencies.ms(0.99) }
+			p99 := func(trials [2]trial) float64 { return trials[role].latencies.ms(0.99) }
 			show(name+" p99 on one token, ms", figure(got[0], p99))
 			show(name+" p99 on 50 tokens, ms", figure(got[1], p99))
 			showAtMost(name+" p99, hot / spread", figure(got[0], p99).over(figure(got[1], p99)), 3)
-			// A caller who starves adds too few samples to move a p99.
-			slowest, rate := func(turns [2]turn) float64 { return turns[role].latencies.ms(1) }, func(turns [2]turn) float64 { return turns[role].rate }
+			// A starved caller adds too few samples to move a p99.
+			slowest, rate := func(trials [2]trial) float64 { return trials[role].latencies.ms(1) }, func(trials [2]trial) float64 { return trials[role].rate }
 			show("slowest "+name+" on one token, ms", figure(got[0], slowest))
 			show(name+" rate, hot / spread", figure(got[0], rate).over(figure(got[1], rate)))
 		}
 	}
 }
 
-// storm returns the turns of the refreshers, and of verifiers who show the value that they last heard of.
-func storm(b *testing.B, s endpoint, tokens int) (turns [2]turn) {
+// contend returns the results of the refreshers, and of verifiers that send the latest value they know.
+func contend(b *testing.B, s endpoint, tokens int) (trials [2]trial) {
 	latest, prefix := make([]atomic.Pointer[string], tokens), rand.Text()
 	refresh := func(c *caller) error {
 		body, err := issue(c, fmt.Sprint(prefix, c.id%tokens), `,"kind":"rotating"`)
@@ -109,10 +109,10 @@ func storm(b *testing.B, s endpoint, tokens int) (turns [2]turn) {
 		return err
 	}
 	drive(b, s, tokens, 0, refresh)
-	wait := inBackground(func() { turns[0] = drive(b, s, 50, *turnLength, refresh) })
-	turns[1] = drive(b, s, 50, *turnLength, func(c *caller) error { return c.post(verifyPath, *latest[c.id%tokens].Load()) })
+	wait := inBackground(func() { trials[0] = drive(b, s, 50, *turnLength, refresh) })
+	trials[1] = drive(b, s, 50, *turnLength, func(c *caller) error { return c.post(verifyPath, *latest[c.id%tokens].Load()) })
 	wait()
-	return turns
+	return trials
 }
 
 func inBackground(work func()) (wait func()) {

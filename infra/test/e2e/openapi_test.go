@@ -111,7 +111,7 @@ func objects(lists ...choices) []string {
 	return all
 }
 
-func letters(count int) string { return `"` + strings.Repeat("A", count) + `"` }
+func jsonString(count int) string { return `"` + strings.Repeat("A", count) + `"` }
 
 func signingSecrets() (secrets []string) {
 	for _, tail := range []string{"", "AA==", "AAA=", "AA", "A==="} {
@@ -119,7 +119,7 @@ func signingSecrets() (secrets []string) {
 			secrets = append(secrets, `"whsec_`+strings.Repeat("AAAA", groups)+tail+`"`)
 		}
 	}
-	return append(secrets, `""`, "null", letters(32))
+	return append(secrets, `""`, "null", jsonString(32))
 }
 
 func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
@@ -128,18 +128,18 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 	doc := documentOf(t, node.Client)
 	source := harness.OK[wire.Source](t, node.Put("/v1/sources/hq", wire.SourceRequest{Users: []string{"*"}}))
 
-	ids := []string{`""`, "null", `"Zoë 名"`, `"a\n"`, `"\u007f"`, `"\u0085"`, `"\u00a0"`, letters(256), letters(257)}
+	ids := []string{`""`, "null", `"Zoë 名"`, `"a\n"`, `"\u007f"`, `"\u0085"`, `"\u00a0"`, jsonString(256), jsonString(257)}
 	id := func(field string) choices { return maybe(field, ids...) }
 	numbers := func(field string, low, high int) choices {
 		return maybe(field, "null", fmt.Sprint(low-1), fmt.Sprint(low), fmt.Sprint(high), fmt.Sprint(high+1), fmt.Sprint(low, ".0"), fmt.Sprint(low, "e0"), fmt.Sprint(low, ".5"))
 	}
 	var (
 		subject, user = oneOf("subject", `"ann"`), oneOf("userId", `"ann"`)
-		value, short  = maybe("value", `""`, `"1"`), oneOf("newPassword", `"short"`) // The policy's 422 saves a hash.
+		value, short  = maybe("value", `""`, `"1"`), oneOf("newPassword", `"short"`) // The policy's 422 comes before the slow hash.
 		version       = maybe("ifVersion", "-1", "0", "9007199254740991", "1e3", "1e30", "9223372036854775808")
-		context       = maybe("context", "null", `""`, letters(1024), letters(1025))
+		context       = maybe("context", "null", `""`, jsonString(1024), jsonString(1025))
 		hash          = `"sha256:` + strings.Repeat("0", 64) + `"`
-		hashes        = []string{hash, `""`, "null", `"a b"`, letters(513)}
+		hashes        = []string{hash, `""`, "null", `"a b"`, jsonString(513)}
 		appType       = maybe("type", `"totp"`, `"hotp"`, `"recovery"`)
 		appOptions    = anyOne(id("issuer"), id("account"), id("label"), numbers("digits", 6, 8), numbers("period", 15, 120), oneOf("algorithm", `"SHA512"`, `"MD5"`))
 		secret        = oneOf("secret", `"jbsw y3dp-EHPK 3PXP=="`)
@@ -147,7 +147,7 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 		secretLengths []string
 	)
 	for length := range 16 {
-		secretLengths = append(secretLengths, letters(10+length), letters(400+length))
+		secretLengths = append(secretLengths, jsonString(10+length), jsonString(400+length))
 	}
 	delta := func(lists ...choices) []string { return objects(append(lists, user, oneOf("operator", `"till"`))...) }
 	hashed, stamped := choices{`"oldHash": "", "newHash": ` + hash}, oneOf("timestamp", "1")
@@ -170,11 +170,11 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 			objects(subject, append(secret, ""), uris, appType, maybe("period", "30"), maybe("counter", "0", "9007199254740992")),
 		},
 		"POST /v1/passwords/reset": {
-			objects(id("userId"), maybe("newPassword", `""`, `"short"`, letters(257))),
+			objects(id("userId"), maybe("newPassword", `""`, `"short"`, jsonString(257))),
 			objects(user, short, anyOne(id("operator"), version, oneOf("targets", "null", "[]"))),
 		},
-		"POST /v1/passwords/change":     {objects(user, short, maybe("oldPassword", `""`, letters(256), letters(257)))},
-		"POST /v1/passwords/verify":     {objects(user, maybe("password", `""`, letters(256), letters(257)))},
+		"POST /v1/passwords/change":     {objects(user, short, maybe("oldPassword", `""`, jsonString(256), jsonString(257)))},
+		"POST /v1/passwords/verify":     {objects(user, maybe("password", `""`, jsonString(256), jsonString(257)))},
 		"POST /v1/passwords/status":     {objects(id("userId"))},
 		"POST /v1/passwords/import":     {objects(oneOf("userId", `"bob"`), maybe("hash", hashes...), maybe("targets", "[]"))},
 		"POST /v1/keys":                 {objects(maybe("name", `""`, `"a-1"`, `"A"`, `"-a"`), maybe("scopes", "null", "[]", `["reset", "reset"]`, `["root"]`))},
@@ -185,7 +185,7 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 		},
 		"POST /v1/deltas/{source}": {
 			delta(stamped, maybe("oldHash", hashes...), maybe("newHash", hashes...)), delta(hashed, maybe("timestamp", "0", "1")),
-			delta(hashed, stamped, anyOne(oneOf("version", "-1", "9007199254740993"), oneOf("deltaId", letters(128), letters(129)), oneOf("ancestors", `[""]`, `["a"]`), oneOf("later", "1"))),
+			delta(hashed, stamped, anyOne(oneOf("version", "-1", "9007199254740993"), oneOf("deltaId", jsonString(128), jsonString(129)), oneOf("ancestors", `[""]`, `["a"]`), oneOf("later", "1"))),
 		},
 	} {
 		method, path, _ := strings.Cut(route, " ")
@@ -240,7 +240,7 @@ func TestTheSchemaAllowsExactlyTheTargetsThatAreValid(t *testing.T) {
 	bodies := slices.Concat(
 		objects(types, urls, ldap, secret, accounts, choices{"", `"allowInsecure": true`, `"startTls": true`}),
 		objects(valid, secret, maybe("accounts", "null", "[]", `[""]`, `["*"]`)),
-		objects(valid, accounts, oneOf("secret", append(signingSecrets()[:26], `"\u0000"`, letters(1024), letters(1025))...)),
+		objects(valid, accounts, oneOf("secret", append(signingSecrets()[:26], `"\u0000"`, jsonString(1024), jsonString(1025))...)),
 		objects(valid, secret, accounts, anyOne(formats, oneOf("hashFormat", `""`, `"md5"`), oneOf("timeoutSeconds", "0", "1", "20", "21"),
 			oneOf("persist", `"none"`, `"disk"`), oneOf("accountHost", `""`, `"10.%"`, `"'a'"`), oneOf("caCertificate", `""`, `"a.pem"`))),
 		objects(types, oneOf("url", `"ldap://localhost"`), secret, accounts, maybe("bindDn", `""`, `"a"`, `"cn=a"`), maybe("dnTemplate", `""`, `"uid={userId}"`, `"uid={userId},dc=a"`)),

@@ -60,9 +60,9 @@ func TestAPasswordFromImportToDeletion(t *testing.T) {
 	})
 }
 
-// patientLogin repeats a login that a slow machine kept waiting until the node
-// gave it up, unread and uncounted. Any other refusal stands.
-func patientLogin(c harness.Client, user, password string) harness.Reply {
+// loginWithRetries repeats a login that timed out in the queue for hashes on a slow
+// machine, and so was not counted. It returns any other refusal.
+func loginWithRetries(c harness.Client, user, password string) harness.Reply {
 	const longestWait, tries = 10 * time.Second, 5
 	for try := 1; ; try++ {
 		began := time.Now()
@@ -78,7 +78,7 @@ func TestParallelPasswordGuessesBuyNoExtraAttempts(t *testing.T) {
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		user := harness.Name("user")
 		resetPassword(t, d.Client, user, "the password")
-		got := harness.Tally(harness.Burst(200, func(i int) harness.Reply { return patientLogin(d.Client, user, fmt.Sprint("guess ", i)) }))
+		got := harness.Tally(harness.Burst(200, func(i int) harness.Reply { return loginWithRetries(d.Client, user, fmt.Sprint("guess ", i)) }))
 		if want := (harness.Outcomes{problem.Mismatch: 5, problem.Locked: 195}); !maps.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}

@@ -54,7 +54,7 @@ func TestAToBToAOnBothServersOfAPairEndsOnA(t *testing.T) {
 			reply.Want(t, harness.Success)
 		}
 		for _, server := range servers {
-			settled(t, server, *passwordStatus(t, server, user).Task, "COMMITTED")
+			wantTask(t, server, *passwordStatus(t, server, user).Task, "COMMITTED")
 		}
 		var taken []string
 		for _, server := range servers {
@@ -100,7 +100,7 @@ func TestAfterALostAcknowledgementAndASkippedVersionTheServerEndsOnTheLatest(t *
 			return status
 		})
 		target := d.AddTarget(t, link.Target())
-		settled(t, d.Client, resetPassword(t, d.Client, user, "password 1", target), "COMMITTED")
+		wantTask(t, d.Client, resetPassword(t, d.Client, user, "password 1", target), "COMMITTED")
 
 		losing.Store(true)
 		v2 := resetPassword(t, d.Client, user, "password 2")
@@ -108,8 +108,8 @@ func TestAfterALostAcknowledgementAndASkippedVersionTheServerEndsOnTheLatest(t *
 		passwordLogin(server.Client, user, "password 2").Want(t, harness.Success)
 		losing.Store(false)
 		resetPassword(t, d.Client, user, "password 3")
-		settled(t, d.Client, resetPassword(t, d.Client, user, "password 4"), "COMMITTED")
-		settled(t, d.Client, v2, "superseded")
+		wantTask(t, d.Client, resetPassword(t, d.Client, user, "password 4"), "COMMITTED")
+		wantTask(t, d.Client, v2, "superseded")
 		if got := harness.OK[wire.PasswordVerified](t, passwordLogin(server.Client, user, "password 4")); got.Version != 4 {
 			t.Errorf("the server is at version %d, want the sender's", got.Version)
 		}
@@ -120,15 +120,15 @@ func TestAfterALostAcknowledgementAndASkippedVersionTheServerEndsOnTheLatest(t *
 }
 
 // Not parallel: it gives the shared nodes a default target.
-func TestAForceSettlesAChangeMadeOnTheOtherServer(t *testing.T) {
+func TestAForceOverwritesAChangeMadeOnTheOtherServer(t *testing.T) {
 	other := harness.Start(t)
 	harness.Each(t, func(t *testing.T, d *harness.Deployment) {
 		user := harness.Name("user")
 		resetPassword(t, other.Client, user, "set over there")
 		pairUp(t, d.Nodes[0], other, user)
-		task := settled(t, d.Client, resetPassword(t, d.Client, user, "set over here"), "conflict")
+		task := wantTask(t, d.Client, resetPassword(t, d.Client, user, "set over here"), "conflict")
 		passwordLogin(other.Client, user, "set over there").Want(t, harness.Success)
-		settled(t, d.Client, retryTask(t, d.Client, task, true), "COMMITTED")
+		wantTask(t, d.Client, retryTask(t, d.Client, task, true), "COMMITTED")
 		passwordLogin(other.Client, user, "set over here").Want(t, harness.Success)
 	})
 }

@@ -38,7 +38,7 @@ func TestAPairWithRelease1(t *testing.T) {
 		pairUp(t, a, b, user)
 		change := func(on *harness.Node, password string) {
 			t.Helper()
-			settled(t, on.Client, resetPassword(t, on.Client, user, password), "COMMITTED")
+			wantTask(t, on.Client, resetPassword(t, on.Client, user, password), "COMMITTED")
 			passwordLogin(a.Client, user, password).Want(t, harness.Success)
 			passwordLogin(b.Client, user, password).Want(t, harness.Success)
 		}
@@ -46,13 +46,13 @@ func TestAPairWithRelease1(t *testing.T) {
 		change(b, "password B")
 		change(a, "password A")
 
-		// A change that goes nowhere makes them diverge.
+		// A change without targets makes them diverge.
 		peers := passwordStatus(t, b.Client, user).Targets
 		b.Post("/v1/passwords/reset", wire.ResetRequest{UserID: user, NewPassword: "only on b", Targets: []string{}}).Want(t, harness.Success)
-		task := settled(t, a.Client, resetPassword(t, a.Client, user, "only on a"), "conflict")
-		settled(t, a.Client, retryTask(t, a.Client, task, true), "COMMITTED")
+		task := wantTask(t, a.Client, resetPassword(t, a.Client, user, "only on a"), "conflict")
+		wantTask(t, a.Client, retryTask(t, a.Client, task, true), "COMMITTED")
 		passwordLogin(b.Client, user, "only on a").Want(t, harness.Success)
-		settled(t, b.Client, resetPassword(t, b.Client, user, "joined again", peers...), "COMMITTED")
+		wantTask(t, b.Client, resetPassword(t, b.Client, user, "joined again", peers...), "COMMITTED")
 		passwordLogin(a.Client, user, "joined again").Want(t, harness.Success)
 	})
 }
@@ -90,11 +90,11 @@ func TestSideBySideWithRelease1OnOnePostgreSQL(t *testing.T) {
 		if again := second.With("Idempotency-Key", key).Post("/v1/passwords/reset", request).Want(t, harness.Success); !again.Replayed() {
 			t.Errorf("the other node did not replay the reset: %s", again)
 		}
-		failed := settled(t, second.Client, changed.Task, "rejected")
+		failed := wantTask(t, second.Client, changed.Task, "rejected")
 		receiver.Always(http.StatusOK)
-		settled(t, first.Client, retryTask(t, second.Client, failed, false), "COMMITTED")
+		wantTask(t, first.Client, retryTask(t, second.Client, failed, false), "COMMITTED")
 		for i := 2; i <= 5; i++ {
-			settled(t, both, resetPassword(t, []*harness.Node{first, second}[i%2].Client, user, fmt.Sprint("password ", i)), "COMMITTED")
+			wantTask(t, both, resetPassword(t, []*harness.Node{first, second}[i%2].Client, user, fmt.Sprint("password ", i)), "COMMITTED")
 		}
 		var versions []int64
 		for _, message := range receiver.Messages() {
@@ -156,7 +156,7 @@ func TestAPasswordSetInTheDirectorySinceTheImportIsAConflict(t *testing.T) {
 	for _, prefix := range []string{"before-", "after-"} {
 		for _, c := range cases {
 			user, works := prefix+c.name, "a new password"
-			settled(t, current.Client, resetPassword(t, current.Client, user, works), c.want)
+			wantTask(t, current.Client, resetPassword(t, current.Client, user, works), c.want)
 			if c.want == "conflict" {
 				works = c.holds
 			}

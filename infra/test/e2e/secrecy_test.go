@@ -26,7 +26,7 @@ func (s secrets) note(what, secret string) string {
 	return secret
 }
 
-// password also notes the fast hash, which would be as good to a thief.
+// password also notes the fast hash, which is as sensitive as the password.
 func (s secrets) password(text string) string {
 	s.note("a password's SHA-256", fmt.Sprintf("%x", sha256.Sum256([]byte(text))))
 	return s.note("a password", text)
@@ -64,7 +64,7 @@ func TestTheDataFolderAndTheLogHoldNoSecretInClear(t *testing.T) {
 	showPasswords(t, seen, caller, post)
 	node.As(seen.note("a mistyped API key", node.Key[:40]+"MISTYPED")).Get("/v1/keys").Want(t, problem.Unauthorized)
 
-	node.Kill() // A stop would fold the write-ahead log, with its older pages, away.
+	node.Kill() // A clean stop would remove the write-ahead log, which has older pages.
 	seen.wantAbsent(t, "the log", node.Log())
 	files, err := filepath.Glob(filepath.Join(node.Data, "*"))
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-// settled waits for a task, and checks its status, or its reason if it is FAILED.
-func settled(t *testing.T, c harness.Client, task wire.Task, want string) wire.Task {
+// wantTask waits for a task, and checks its status, or its reason if it is FAILED.
+func wantTask(t *testing.T, c harness.Client, task wire.Task, want string) wire.Task {
 	t.Helper()
 	if task = c.AwaitTask(t, task.TaskID); string(task.Status) != want && string(task.Reason) != want {
 		t.Fatalf("want %s, got %+v", want, task)
@@ -43,7 +43,7 @@ func TestAFailingTargetGetsItsAttemptsAndAnOperatorsRetryRecovers(t *testing.T) 
 			receiver := harness.NewReceiver(t)
 			receiver.Always(c.status)
 			target := d.AddTarget(t, receiver.Target())
-			task := settled(t, d.Client, resetPassword(t, d.Client, harness.Name("user"), "the password", target), c.reason)
+			task := wantTask(t, d.Client, resetPassword(t, d.Client, harness.Name("user"), "the password", target), c.reason)
 			sent := receiver.Messages()
 			if len(sent) != c.attempts || sent[0].ID != sent[len(sent)-1].ID || !task.Open {
 				t.Fatalf("%d: %d attempts at %+v", c.status, len(sent), task)
@@ -56,7 +56,7 @@ func TestAFailingTargetGetsItsAttemptsAndAnOperatorsRetryRecovers(t *testing.T) 
 			})
 
 			receiver.Always(http.StatusOK)
-			settled(t, d.Client, retryTask(t, d.Client, task, false), "COMMITTED")
+			wantTask(t, d.Client, retryTask(t, d.Client, task, false), "COMMITTED")
 			if again := receiver.Messages()[c.attempts]; again.ID == sent[0].ID {
 				t.Errorf("the operator's retry kept the message ID %s", again.ID)
 			}
@@ -109,9 +109,9 @@ func TestADeliveryCutShortByACrashDoesNotStayInFlight(t *testing.T) {
 
 		task, event := *passwordStatus(t, node.Client, "alice").Task, "resumed"
 		if kind != harness.SQLite {
-			task, event = retryTask(t, node.Client, settled(t, node.Client, task, "timeout"), false), "timed_out"
+			task, event = retryTask(t, node.Client, wantTask(t, node.Client, task, "timeout"), false), "timed_out"
 		}
-		if task = settled(t, node.Client, task, "COMMITTED"); task.Events[2].Event != event {
+		if task = wantTask(t, node.Client, task, "COMMITTED"); task.Events[2].Event != event {
 			t.Errorf("want %s after the claim, got %+v", event, task.Events)
 		}
 	})
@@ -141,12 +141,12 @@ func TestRedrivingADeadLetterRetriesItsTask(t *testing.T) {
 	request := wire.ResetRequest{UserID: "alice", NewPassword: "the first password", Targets: []string{node.AddTarget(t, receiver.Target())}}
 	task := harness.OK[wire.Changed](t, node.Post("/v1/passwords/reset", request)).Task
 
-	letters, err := aws.SQS().ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &deadLetters, WaitTimeSeconds: 20})
-	if err != nil || len(letters.Messages) != 1 {
-		t.Fatalf("want a dead letter, got %+v (%v)", letters, err)
+	jsonString, err := aws.SQS().ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &deadLetters, WaitTimeSeconds: 20})
+	if err != nil || len(jsonString.Messages) != 1 {
+		t.Fatalf("want a dead letter, got %+v (%v)", jsonString, err)
 	}
 	receiver.Always(http.StatusOK)
-	if _, err := aws.SQS().SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: letters.Messages[0].Body}); err != nil {
+	if _, err := aws.SQS().SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: jsonString.Messages[0].Body}); err != nil {
 		t.Fatal(err)
 	}
 	receiver.Await(t, 2)

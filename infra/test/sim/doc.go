@@ -4,7 +4,7 @@
 // simulated time. For a while any store, queue or target call may fail before or
 // after its effect, hang, or take effect long after its caller gave up; processes
 // crash, clocks disagree, people change targets directly and operators interfere.
-// Then the faults stop, and everything must settle.
+// Then the faults stop, and every task must end.
 //
 //	make simulate SEEDS=2000
 //	go test ./infra/test/sim -run TestPromises -v -seed 17   # one run, step by step

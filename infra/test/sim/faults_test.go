@@ -27,18 +27,18 @@ func (q faultyQueue) Send(_ context.Context, messages ...queue.Message) error {
 }
 
 func (p *process) enqueue(message queue.Message) {
-	dice := p.dice("enqueue " + message.TaskID)
-	if p.unlucky(dice, 4, "dropped message") {
+	rng := p.rng("enqueue " + message.TaskID)
+	if p.injectFault(rng, 4, "dropped message") {
 		return
 	}
-	if p.unlucky(dice, 8, "repeated message") {
-		p.after(upTo(dice, oneOf(dice, 20*time.Millisecond, longestPause)), func() { p.deliver(message) })
+	if p.injectFault(rng, 8, "repeated message") {
+		p.after(upTo(rng, oneOf(rng, 20*time.Millisecond, longestPause)), func() { p.deliver(message) })
 	}
 	delay := 10 * time.Millisecond
-	if p.unlucky(dice, 4, "slow message") {
+	if p.injectFault(rng, 4, "slow message") {
 		delay = longestPause
 	}
-	p.after(upTo(dice, delay), func() { p.deliver(message) })
+	p.after(upTo(rng, delay), func() { p.deliver(message) })
 }
 
 // deliver hands a message to workers until one is done with it.
@@ -54,7 +54,7 @@ func (p *process) deliver(message queue.Message) {
 		if err != nil {
 			wait = visibility
 		}
-		if wait == 0 || !p.sleep(wait+upTo(p.dice("visibility "+message.TaskID), time.Second)) {
+		if wait == 0 || !p.sleep(wait+upTo(p.rng("visibility "+message.TaskID), time.Second)) {
 			return
 		}
 	}
@@ -102,7 +102,7 @@ func (s faultyStore) List(ctx context.Context, partition string) ([]store.Record
 }
 
 func (s faultyStore) Index(ctx context.Context, query store.Query) (store.Page, error) {
-	if s.unlucky(s.dice("index"), 4, "lagging index") {
+	if s.injectFault(s.rng("index"), 4, "lagging index") {
 		return store.Page{}, nil
 	}
 	return read(s, fmt.Sprint(query.Index), func() (store.Page, error) { return s.db.Store.Index(ctx, query) })
@@ -110,7 +110,7 @@ func (s faultyStore) Index(ctx context.Context, query store.Query) (store.Page, 
 
 func (s faultyStore) Commit(ctx context.Context, writes ...store.Write) error {
 	label := "commit " + writes[0].Key.Partition
-	if s.unlucky(s.dice(label), 1, "busy store") {
+	if s.injectFault(s.rng(label), 1, "busy store") {
 		return store.ErrBusy
 	}
 	return s.reach(label, 2, func() error {

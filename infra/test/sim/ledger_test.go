@@ -37,12 +37,12 @@ var userAt = map[store.Key]string{
 	{Partition: "pwd#" + store.Digest(bob), Sort: "record"}: bob,
 }
 
-// observe judges one commit. The caller holds mu.
+// observe checks one commit. The caller holds mu.
 func (n *node) observe(writes []store.Write) {
 	for _, write := range writes {
 		for _, secret := range []string{passwordPrefix, "sha256:", saltedPrefix, "{SSHA}"} {
 			if bytes.Contains(write.Data, []byte(secret)) {
-				n.broke("sealed", "%s holds %q in clear", write.Key.Partition, secret)
+				n.violate("sealed", "%s holds %q in clear", write.Key.Partition, secret)
 			}
 		}
 		if user, ok := userAt[write.Key]; ok {
@@ -53,7 +53,7 @@ func (n *node) observe(writes []store.Write) {
 	}
 	for _, task := range n.tasks {
 		if task.Open && task.ID != n.records[task.UserID].TaskID {
-			n.broke("monotonic", "on %s, version %d's task is open beside a later change", n.name, task.Version)
+			n.violate("monotonic", "on %s, version %d's task is open beside a later change", n.name, task.Version)
 		}
 	}
 }
@@ -77,17 +77,17 @@ func (n *node) observeRecord(user string, record *record.Record) {
 		return
 	}
 	if record.Version <= before.Version {
-		n.broke("monotonic", "on %s, %s's version %d follows %d", n.name, user, record.Version, before.Version)
+		n.violate("monotonic", "on %s, %s's version %d follows %d", n.name, user, record.Version, before.Version)
 		return
 	}
 	change := record.History[0]
 	n.note("change", "%s: %s's version %d, %+v, chain %.6s", n.name, user, change.Version, change.Origin, record.IDs())
 	// Each request has a key name of its own.
 	if slices.ContainsFunc(n.versions[user], func(v version) bool { return v.DeltaID == change.DeltaID || v.Key != "" && v.Key == change.Key }) {
-		n.broke("one effect", "on %s, %s's change by %+v was applied twice", n.name, user, change.Origin)
+		n.violate("one effect", "on %s, %s's change by %+v was applied twice", n.name, user, change.Origin)
 	}
 	if sent, ok := n.origins[change.DeltaID]; ok && change.Version < sent {
-		n.broke("monotonic", "on %s, %s's version %d is below the %d that it was made with", n.name, user, change.Version, sent)
+		n.violate("monotonic", "on %s, %s's version %d is below the %d that it was made with", n.name, user, change.Version, sent)
 	} else if change.Source == "" {
 		n.origins[change.DeltaID] = change.Version
 	}
@@ -98,7 +98,7 @@ func (n *node) observeTask(task *task.Task) {
 	before, known := n.tasks[task.ID]
 	n.tasks[task.ID] = task
 	if known && !before.Open {
-		n.broke("one effect", "on %s, version %d's task changed after it was closed", n.name, task.Version)
+		n.violate("one effect", "on %s, version %d's task changed after it was closed", n.name, task.Version)
 	}
 	if last := task.Events[len(task.Events)-1]; !known || !reflect.DeepEqual(last, before.Events[len(before.Events)-1]) {
 		seen := 0

@@ -28,7 +28,7 @@ type node struct {
 	name string
 	// embedded is a terminal: one process, whose store and queue die with it.
 	embedded bool
-	// db reaches the store without faults, for setting up and for judging.
+	// db reaches the store without faults, for setting up and for checking.
 	db      *txn.DB
 	peers   map[string]*node
 	systems map[string]*system
@@ -64,7 +64,7 @@ func (n *node) OpenFailures(count int) {
 func (n *node) anyProcess(label string) *process {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return oneOf(n.dice(label), n.processes...)
+	return oneOf(n.rng(label), n.processes...)
 }
 
 // process is the product, wired to parts that fail.
@@ -79,9 +79,9 @@ type process struct {
 
 func (n *node) newProcess(slot int) *process {
 	p := &process{node: n, label: fmt.Sprint(n.name, slot)}
-	skew := upTo(n.dice(p.label), 2*n.maxSkew+1) - n.maxSkew
+	skew := upTo(n.rng(p.label), 2*n.maxSkew+1) - n.maxSkew
 	db := &txn.DB{Store: faultyStore{p}, Keyring: n.db.Keyring, Clock: func() time.Time {
-		if n.calm.Load() {
+		if n.faultsOff.Load() {
 			return time.Now()
 		}
 		return time.Now().Add(skew)
@@ -102,7 +102,7 @@ func (p *process) reach(label string, weight float64, effect func() error) error
 
 // crash replaces a process. What it has already sent may still arrive.
 func (n *node) crash() {
-	slot := n.dice("crash").IntN(len(n.processes))
+	slot := n.rng("crash").IntN(len(n.processes))
 	next := n.newProcess(slot)
 	n.mu.Lock()
 	n.note("crash", "%s", next.label)
@@ -120,7 +120,7 @@ func (n *node) crash() {
 
 // sweep starts each sweep on time, so slow ones overlap as they do on a schedule.
 func (n *node) sweep() {
-	for dice := n.dice("sweeper " + n.name); n.sleep(20*time.Second + upTo(dice, 10*time.Second)); {
+	for rng := n.rng("sweeper " + n.name); n.sleep(20*time.Second + upTo(rng, 10*time.Second)); {
 		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Delivery.Sweep(context.Background()) })
 	}
 }

@@ -22,49 +22,49 @@ const (
 	passwordPrefix = "correct horse "
 )
 
-// ask is a careful client: it repeats a request under one idempotency key until
+// callUntilAnswered repeats a request under one idempotency key until
 // it has an answer. Sometimes it has given up on an attempt that is still running.
-func ask[A any](n *node, intent string, request func(apikey.Caller, *process) (A, error)) (A, error) {
+func callUntilAnswered[A any](n *node, intent string, request func(apikey.Caller, *process) (A, error)) (A, error) {
 	attempt := func() (A, error) {
 		caller := fixture.Keyed(intent)
 		caller.Name = intent
 		return request(caller, n.anyProcess(intent))
 	}
-	for dice := n.dice(intent); ; {
-		if n.unlucky(dice, 12, "abandoned request") {
-			n.after(upTo(dice, oneOf(dice, 10*time.Millisecond, 10*time.Second)), func() { _, _ = attempt() })
+	for rng := n.rng(intent); ; {
+		if n.injectFault(rng, 12, "abandoned request") {
+			n.after(upTo(rng, oneOf(rng, 10*time.Millisecond, 10*time.Second)), func() { _, _ = attempt() })
 		}
 		answer, err := attempt()
-		if problem.CodeOf(err) != problem.Unavailable && !n.unlucky(dice, 8, "lost answer") {
+		if problem.CodeOf(err) != problem.Unavailable && !n.injectFault(rng, 8, "lost answer") {
 			return answer, err
 		}
-		if !n.sleep(upTo(dice, 2*time.Second)) {
+		if !n.sleep(upTo(rng, 2*time.Second)) {
 			return answer, errFault
 		}
 	}
 }
 
 func (n *node) reset(intent, password string) {
-	changed, err := ask(n, intent, func(caller apikey.Caller, p *process) (wire.Changed, error) {
+	changed, err := callUntilAnswered(n, intent, func(caller apikey.Caller, p *process) (wire.Changed, error) {
 		return p.passwords.Reset(context.Background(), caller, wire.ResetRequest{UserID: ann, NewPassword: passwordPrefix + password})
 	})
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err != nil {
-		n.broke("settles", "%s was never answered: %v", intent, err)
+		n.violate("settles", "%s was never answered: %v", intent, err)
 	} else if n.change(ann, changed.Version).Key != intent {
-		n.broke("durable", "%s was answered with version %d, which is not its own", intent, changed.Version)
+		n.violate("durable", "%s was answered with version %d, which is not its own", intent, changed.Version)
 	}
 }
 
 // kiosk sends bob's changes to a server in order, each until it is confirmed.
 func (n *node) kiosk(passwords []string) {
-	dice, old := n.dice("kiosk "+n.name), ""
+	rng, old := n.rng("kiosk "+n.name), ""
 	for i, password := range passwords {
 		id := fmt.Sprint("kiosk", i)
 		delta := wire.Delta{UserID: bob, OldHash: new(old), NewHash: sha(password), Timestamp: n.began.Unix(), Operator: "user"}
-		time.Sleep(upTo(dice, oneOf(dice, 20*time.Millisecond, 30*time.Second)))
-		_, err := ask(n, id, func(apikey.Caller, *process) (wire.DeltaApplied, error) { return n.receive("kiosk", id, delta) })
+		time.Sleep(upTo(rng, oneOf(rng, 20*time.Millisecond, 30*time.Second)))
+		_, err := callUntilAnswered(n, id, func(apikey.Caller, *process) (wire.DeltaApplied, error) { return n.receive("kiosk", id, delta) })
 		n.expect(err == nil, "no false refusal", "%s refused the kiosk's change %d: %v", n.name, i, err)
 		old = delta.NewHash
 	}
@@ -100,24 +100,24 @@ func (n *node) cancel(intent string) {
 }
 
 func (n *node) move(intent string, task *task.Task, request func(apikey.Caller, *process) (wire.Task, error)) {
-	_, err := ask(n, intent, request)
+	_, err := callUntilAnswered(n, intent, request)
 	n.expect(err == nil || problem.CodeOf(err) == problem.InvalidState, "settles", "%s on version %d: %v", intent, task.Version, err)
 }
 
 func (n *node) deleteAnn(intent string) {
-	_, _ = ask(n, intent, func(caller apikey.Caller, p *process) (wire.Empty, error) {
+	_, _ = callUntilAnswered(n, intent, func(caller apikey.Caller, p *process) (wire.Empty, error) {
 		return p.passwords.Delete(context.Background(), caller, wire.UserRequest{UserID: ann})
 	})
 }
 
-// redrive keeps the letters, so that the next redrive repeats them.
+// redrive keeps the dead letters, so that the next redrive repeats them.
 func (n *node) redrive(intent string) {
 	n.mu.Lock()
-	letters := slices.Clone(n.deadLetters)
+	messages := slices.Clone(n.deadLetters)
 	n.mu.Unlock()
-	for _, letter := range letters {
-		time.Sleep(upTo(n.dice(intent), time.Millisecond))
-		n.anyProcess(intent).enqueue(letter)
+	for _, message := range messages {
+		time.Sleep(upTo(n.rng(intent), time.Millisecond))
+		n.anyProcess(intent).enqueue(message)
 	}
 }
 
@@ -126,7 +126,7 @@ func (n *node) changeDirectly(intent string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.systems) > 0 {
-		name := oneOf(n.dice(intent), slices.Sorted(maps.Keys(n.systems))...)
+		name := oneOf(n.rng(intent), slices.Sorted(maps.Keys(n.systems))...)
 		n.systems[name].held.Fingerprint, n.systems[name].foreign = intent, true
 		n.note("direct change", "on %s's %s", n.name, name)
 	}

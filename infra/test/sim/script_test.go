@@ -12,42 +12,42 @@ import (
 )
 
 const (
-	storm = 2 * time.Minute
-	// settleLimit allows for the gaps between nudges, which have grown during the storm.
-	settleLimit = 30 * time.Minute
-	maxForces   = 4
+	faultPeriod = 2 * time.Minute
+	// drainLimit allows for the gaps between the sweeper's resends, which grew during the faults.
+	drainLimit = 30 * time.Minute
+	maxForces  = 4
 )
 
 func (w *world) nodes() []*node { return []*node{w.terminal, w.a, w.b} }
 
-// play is one whole run.
-func (w *world) play() {
+// run is one whole run.
+func (w *world) run() {
 	defer w.goroutines.Wait()
 	defer close(w.done)
 	w.build()
 	w.startPeople()
-	time.Sleep(storm)
-	w.calm.Store(true)
-	if w.settle() && w.judge() {
+	time.Sleep(faultPeriod)
+	w.faultsOff.Store(true)
+	if w.drain() && w.checkFinalState() {
 		w.repair()
 	}
 }
 
 func (w *world) build() {
-	dice := w.dice("build")
+	rng := w.rng("build")
 	w.terminal, w.a, w.b = w.newNode("terminal", 1), w.newNode("a", 2), w.newNode("b", 2)
 	w.terminal.addPeers(w.a, w.b)
 	w.a.addPeers(w.b)
 	w.b.addPeers(w.a)
-	if chance(dice, 0.3) {
+	if chance(rng, 0.3) {
 		w.a.addPeers(w.terminal)
 		w.b.addPeers(w.terminal)
 	}
 	w.a.addCache()
-	if chance(dice, 0.6) {
+	if chance(rng, 0.6) {
 		w.a.addDirectory()
 	}
-	if !w.hasher.salted && chance(dice, 0.3) { // Only an unsalted hash can be relayed into a cache.
+	if !w.hasher.salted && chance(rng, 0.3) { // Only an unsalted hash can be relayed into a cache.
 		w.b.addCache()
 	}
 	for _, n := range w.nodes() {
@@ -56,16 +56,16 @@ func (w *world) build() {
 }
 
 func (w *world) startPeople() {
-	dice := w.dice("people")
-	// Changes on one node go deep into fencing, and on all of them into conflicts.
-	origins := oneOf(dice, []*node{w.a}, []*node{w.a}, []*node{w.terminal}, w.nodes())
+	rng := w.rng("people")
+	// Changes on one node exercise the fence, and changes on all of them cause conflicts.
+	origins := oneOf(rng, []*node{w.a}, []*node{w.a}, []*node{w.terminal}, w.nodes())
 	var at time.Duration
-	for i := range 6 + dice.IntN(8) {
-		at = (at + upTo(dice, oneOf(dice, 30*time.Millisecond, 5*time.Second, 40*time.Second))) % storm
-		intent, n := fmt.Sprint("step ", i), oneOf(dice, w.terminal, w.a, w.a, w.b)
-		switch throw := dice.IntN(20); {
+	for i := range 6 + rng.IntN(8) {
+		at = (at + upTo(rng, oneOf(rng, 30*time.Millisecond, 5*time.Second, 40*time.Second))) % faultPeriod
+		intent, n := fmt.Sprint("step ", i), oneOf(rng, w.terminal, w.a, w.a, w.b)
+		switch throw := rng.IntN(20); {
 		case throw < 10:
-			origin, password := oneOf(dice, origins...), oneOf(dice, "A", "B", "C")
+			origin, password := oneOf(rng, origins...), oneOf(rng, "A", "B", "C")
 			w.after(at, func() { origin.reset(intent, password) })
 		case throw < 14:
 			w.after(at, func() { n.retry(intent, throw < 13) })
@@ -79,28 +79,28 @@ func (w *world) startPeople() {
 			w.after(at, func() { n.deleteAnn(intent) })
 		}
 	}
-	if crashing := oneOf(dice, w.terminal, w.terminal, w.a, nil); crashing != nil {
-		w.after(at+upTo(dice, 40*time.Millisecond), crashing.crash)
+	if crashing := oneOf(rng, w.terminal, w.terminal, w.a, nil); crashing != nil {
+		w.after(at+upTo(rng, 40*time.Millisecond), crashing.crash)
 	}
-	w.after(upTo(dice, storm/2), oneOf(dice, w.b.spendOneCode, w.b.guessAtOneCode, w.b.shareOneToken, func() {
+	w.after(upTo(rng, faultPeriod/2), oneOf(rng, w.b.spendOneCode, w.b.guessAtOneCode, w.b.shareOneToken, func() {
 		for _, server := range []*node{w.a, w.b} {
 			w.after(0, func() { server.kiosk([]string{"A", "B", "A"}) })
 		}
 	}))
 }
 
-// settle waits until nothing is under way and every task has ended.
-func (w *world) settle() bool {
-	for deadline := time.Now().Add(settleLimit); ; {
+// drain waits until nothing is under way and every task has ended.
+func (w *world) drain() bool {
+	for deadline := time.Now().Add(drainLimit); ; {
 		time.Sleep(time.Second)
 		w.mu.Lock()
 		moving := slices.IndexFunc(w.nodes(), func(n *node) bool { return n.moving() != nil })
 		switch late := time.Now().After(deadline); {
 		case late && moving >= 0:
 			n := w.nodes()[moving]
-			w.broke("settles", "on %s, version %d's task stays %s", n.name, n.moving().Version, n.moving().Status)
+			w.violate("settles", "on %s, version %d's task stays %s", n.name, n.moving().Version, n.moving().Status)
 		case late:
-			w.broke("settles", "messages never stop")
+			w.violate("settles", "messages never stop")
 		}
 		sound := w.violation == ""
 		w.mu.Unlock()
@@ -110,8 +110,8 @@ func (w *world) settle() bool {
 	}
 }
 
-// judge checks a settled world: every difference between systems has an alarm.
-func (w *world) judge() bool {
+// checkFinalState checks, once every task has ended, that every difference between systems has an alarm.
+func (w *world) checkFinalState() bool {
 	for _, n := range w.nodes() {
 		err := n.anyProcess("judge").passwords.Delivery.Sweep(context.Background())
 		w.expect(err == nil, "settles", "%s cannot sweep: %v", n.name, err)
@@ -122,27 +122,27 @@ func (w *world) judge() bool {
 		failures := 0
 		for _, user := range []string{ann, bob} {
 			if task := n.latestTask(user); task != nil {
-				n.judgeConfirmations(task)
+				n.checkConfirmations(task)
 				if task.NeedsOperator() {
 					failures++
 				}
 			}
 		}
 		if n.openFailures != failures {
-			w.broke("settles", "%s has %d open failures, and its alarm shows %d", n.name, failures, n.openFailures)
+			w.violate("settles", "%s has %d open failures, and its alarm shows %d", n.name, failures, n.openFailures)
 		}
 	}
 	for _, user := range []string{ann, bob} {
 		content := func(n *node) bool { return n.latestTask(user) != nil && n.latestTask(user).Status == wire.Committed }
 		if a, b := w.a.records[user], w.b.records[user]; content(w.a) && content(w.b) && (a.Hash != b.Hash || a.IDs()[0] != b.IDs()[0]) {
-			w.broke("settles", "the servers disagree on %s, and neither says so", user)
+			w.violate("settles", "the servers disagree on %s, and neither says so", user)
 		}
 	}
 	return w.violation == ""
 }
 
-// judgeConfirmations checks that each target that confirmed a change has it.
-func (n *node) judgeConfirmations(task *task.Task) {
+// checkConfirmations checks that each target that confirmed a change has it.
+func (n *node) checkConfirmations(task *task.Task) {
 	for _, d := range task.Deliveries {
 		has := false
 		if peer, ok := n.peers[d.Target]; ok {
@@ -151,13 +151,13 @@ func (n *node) judgeConfirmations(task *task.Task) {
 			has = n.change(ann, sys.version).hash == n.records[ann].Hash
 		}
 		if d.Status == wire.Committed && !has {
-			n.broke("durable", "%s says that %s has version %d of %s, and it has not", n.name, d.Target, task.Version, task.UserID)
+			n.violate("durable", "%s says that %s has version %d of %s, and it has not", n.name, d.Target, task.Version, task.UserID)
 		}
 	}
 }
 
 // repair is the runbook: set the password where the most targets are, and force
-// what conflicts. That must be enough, whatever state the storm left.
+// what conflicts. That must be enough, whatever state the faults left.
 func (w *world) repair() {
 	for _, n := range w.nodes() {
 		w.mu.Lock()
@@ -167,16 +167,16 @@ func (w *world) repair() {
 			n.reset("return", "A")
 		}
 	}
-	if !w.settle() {
+	if !w.drain() {
 		return
 	}
 	w.a.reset("repair", "Z")
-	for forces := 0; w.settle(); forces++ {
+	for forces := 0; w.drain(); forces++ {
 		w.mu.Lock()
 		failed := slices.IndexFunc([]*node{w.a, w.b}, func(n *node) bool { return n.latestTask(ann) != nil && n.latestTask(ann).Open })
 		w.mu.Unlock()
 		if w.expect(failed < 0 || forces < maxForces, "settles", "%d forces did not end the conflict", forces); failed < 0 {
-			w.judge()
+			w.checkFinalState()
 			w.b.login("Z")
 			return
 		}

@@ -23,7 +23,7 @@ func simulate(t *testing.T, seed uint64, traced bool) (w *world) {
 		cryptotest.SetGlobalRandom(t, seed)
 		synctest.Test(t, func(*testing.T) {
 			w = newWorld(seed, traced)
-			w.play()
+			w.run()
 		})
 		if w.violation != "" {
 			t.Errorf("seed %d broke %s", seed, w.violation)

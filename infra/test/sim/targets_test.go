@@ -35,7 +35,7 @@ type system struct {
 	keepsVersion bool
 	held         target.Stored
 
-	// The rest is what the judge knows and Lockstep does not.
+	// The rest is known to the checks, and not to Lockstep.
 	version int64 // of the last delivery that was written
 	foreign bool  // someone else has set the password since
 	forces  int   // overwrites that an operator has allowed
@@ -67,7 +67,7 @@ type connection struct {
 }
 
 func (c connection) Deliver(ctx context.Context, delivery target.Delivery) error {
-	if c.from.unlucky(c.from.dice("turn "+delivery.MessageID), targetWeight, "busy target") {
+	if c.from.injectFault(c.from.rng("turn "+delivery.MessageID), targetWeight, "busy target") {
 		return target.ErrBusy
 	}
 	peer, ok := c.from.peers[c.name]
@@ -132,7 +132,7 @@ func (s session) Replace(_ context.Context, _ string, expect target.Stored, next
 		if sys.held != expect {
 			return target.ErrChanged
 		}
-		s.judgeWrite(sys)
+		s.checkWrite(sys)
 		sys.held.Fingerprint, sys.version, sys.foreign = next.Fingerprint(), s.version, false
 		if sys.keepsVersion {
 			sys.held.Version = version
@@ -141,16 +141,16 @@ func (s session) Replace(_ context.Context, _ string, expect target.Stored, next
 	})
 }
 
-func (s session) judgeWrite(sys *system) {
+func (s session) checkWrite(sys *system) {
 	where := fmt.Sprintf("%s's %s", s.name, s.system)
 	s.note("write", "version %d to %s", s.version, where)
 	switch {
 	case s.version < sys.version:
-		s.broke("monotonic", "%s went from version %d back to %d", where, sys.version, s.version)
+		s.violate("monotonic", "%s went from version %d back to %d", where, sys.version, s.version)
 	case s.version == sys.version && !sys.foreign:
-		s.broke("one effect", "version %d was written to %s twice", s.version, where)
+		s.violate("one effect", "version %d was written to %s twice", s.version, where)
 	case sys.foreign && sys.version > 0 && sys.forces == 0:
-		s.broke("no blind overwrite", "version %d replaced someone else's password on %s", s.version, where)
+		s.violate("no blind overwrite", "version %d replaced someone else's password on %s", s.version, where)
 	case sys.foreign && sys.version > 0:
 		s.note("forced overwrite", "on %s", where)
 		sys.forces--

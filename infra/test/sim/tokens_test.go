@@ -16,7 +16,7 @@ const grace = 60 * time.Second
 
 func (n *node) refresh(intent string, request wire.RefreshRequest) wire.Token {
 	request.TTLSeconds = new(86400)
-	issued, err := ask(n, intent, func(caller apikey.Caller, p *process) (wire.Token, error) {
+	issued, err := callUntilAnswered(n, intent, func(caller apikey.Caller, p *process) (wire.Token, error) {
 		return p.tokens.Refresh(context.Background(), caller, request)
 	})
 	n.expect(err == nil, "no false refusal", "%s: %v", intent, err)
@@ -24,7 +24,7 @@ func (n *node) refresh(intent string, request wire.RefreshRequest) wire.Token {
 }
 
 func (n *node) verify(intent, subject, value string) error {
-	_, err := ask(n, intent, func(caller apikey.Caller, p *process) (wire.TokenVerified, error) {
+	_, err := callUntilAnswered(n, intent, func(caller apikey.Caller, p *process) (wire.TokenVerified, error) {
 		return p.tokens.Verify(context.Background(), caller, wire.VerifyTokenRequest{Subject: subject, Value: value})
 	})
 	return err
@@ -37,7 +37,7 @@ func (n *node) burst(label string, calls int, call func(intent string) error) ma
 	for i := range calls {
 		intent := fmt.Sprint(label, " ", i)
 		group.Go(func() {
-			time.Sleep(upTo(n.dice(intent), 5*time.Millisecond))
+			time.Sleep(upTo(n.rng(intent), 5*time.Millisecond))
 			err := call(intent)
 			n.mu.Lock()
 			defer n.mu.Unlock()

@@ -15,7 +15,7 @@ const longestPause = 70 * time.Second
 
 var errFault = errors.New("injected fault")
 
-// world is the time, the luck and the findings of one run.
+// world holds the clock, the random choices and the violations of one run.
 //
 // Every step sleeps for a random number of nanoseconds, and simulated time moves
 // only when all goroutines are blocked. So they take turns, in an order that
@@ -23,14 +23,14 @@ var errFault = errors.New("injected fault")
 type world struct {
 	seed  uint64
 	began time.Time
-	// These differ by seed: a mild run goes deep, and a harsh one wide.
+	// These differ by seed: few faults allow long histories, and many make faults overlap.
 	faultRate float64
 	maxSkew   time.Duration
 	hasher    quickHasher
 
 	terminal, a, b *node
 
-	calm atomic.Bool
+	faultsOff atomic.Bool
 	// busy counts the people and messages under way. Daemons run until done closes.
 	busy       atomic.Int64
 	done       chan struct{}
@@ -48,32 +48,32 @@ type world struct {
 
 func newWorld(seed uint64, traced bool) *world {
 	w := &world{seed: seed, began: time.Now(), traced: traced, done: make(chan struct{}), counts: map[string]int{}, origins: map[string]int64{}}
-	dice := w.dice("world")
-	w.faultRate = oneOf(dice, 0.01, 0.04, 0.12)
-	w.maxSkew = oneOf(dice, 0, 2*time.Second, 20*time.Second)
-	w.hasher.salted = chance(dice, 0.4)
+	rng := w.rng("world")
+	w.faultRate = oneOf(rng, 0.01, 0.04, 0.12)
+	w.maxSkew = oneOf(rng, 0, 2*time.Second, 20*time.Second)
+	w.hasher.salted = chance(rng, 0.4)
 	return w
 }
 
-// dice depend on the seed, the moment and the label, and on no earlier throw.
-// Goroutines that start together may therefore throw in any order.
-func (w *world) dice(label string) *rand.Rand {
+// rng returns a generator that depends only on the seed, the time and the label.
+// Goroutines that start together may therefore draw in any order.
+func (w *world) rng(label string) *rand.Rand {
 	hash := fnv.New64a()
 	_, _ = fmt.Fprint(hash, label, " ", w.seed, " ", int64(time.Since(w.began)))
 	return rand.New(rand.NewPCG(hash.Sum64(), w.seed))
 }
 
-func chance(dice *rand.Rand, probability float64) bool { return dice.Float64() < probability }
+func chance(rng *rand.Rand, probability float64) bool { return rng.Float64() < probability }
 
-func oneOf[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
+func oneOf[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
 
-func upTo(dice *rand.Rand, limit time.Duration) time.Duration {
-	return 1 + time.Duration(dice.Int64N(int64(limit)))
+func upTo(rng *rand.Rand, limit time.Duration) time.Duration {
+	return 1 + time.Duration(rng.Int64N(int64(limit)))
 }
 
-// unlucky throws for a fault that is weight times as likely as the usual one.
-func (w *world) unlucky(dice *rand.Rand, weight float64, fault string) bool {
-	if w.calm.Load() || !chance(dice, weight*w.faultRate/4) {
+// injectFault decides whether a fault happens. weight multiplies the usual rate.
+func (w *world) injectFault(rng *rand.Rand, weight float64, fault string) bool {
+	if w.faultsOff.Load() || !chance(rng, weight*w.faultRate/4) {
 		return false
 	}
 	w.mu.Lock()
@@ -82,31 +82,31 @@ func (w *world) unlucky(dice *rand.Rand, weight float64, fault string) bool {
 	return true
 }
 
-// call carries an effect over a network that may do anything but corrupt it. It
+// call runs an effect as a network call that may be lost, late or paused. It
 // ignores contexts: a frozen process does not see its deadline pass.
 func (w *world) call(label string, weight float64, effect func() error) error {
-	dice := w.dice(label)
-	time.Sleep(upTo(dice, 4*time.Millisecond))
+	rng := w.rng(label)
+	time.Sleep(upTo(rng, 4*time.Millisecond))
 	switch {
-	case w.unlucky(dice, weight, "lost request"):
+	case w.injectFault(rng, weight, "lost request"):
 		return errFault
-	case w.unlucky(dice, weight, "lost reply"):
+	case w.injectFault(rng, weight, "lost reply"):
 		_ = effect()
 		return errFault
-	case w.unlucky(dice, weight, "late effect"):
-		w.after(upTo(dice, oneOf(dice, 20*time.Millisecond, longestPause)), func() { _ = effect() })
+	case w.injectFault(rng, weight, "late effect"):
+		w.after(upTo(rng, oneOf(rng, 20*time.Millisecond, longestPause)), func() { _ = effect() })
 		return errFault
-	case w.unlucky(dice, weight/2, "pause"):
-		time.Sleep(upTo(dice, longestPause))
+	case w.injectFault(rng, weight/2, "pause"):
+		time.Sleep(upTo(rng, longestPause))
 	}
 	err := effect()
-	if w.unlucky(dice, weight/2, "pause") {
-		time.Sleep(upTo(dice, longestPause))
+	if w.injectFault(rng, weight/2, "pause") {
+		time.Sleep(upTo(rng, longestPause))
 	}
 	return err
 }
 
-// after starts something that must end before the world counts as settled.
+// after starts something that must end before the run can.
 func (w *world) after(delay time.Duration, act func()) {
 	w.busy.Add(1)
 	w.goroutines.Go(func() {
@@ -135,19 +135,19 @@ func (w *world) note(what, format string, args ...any) {
 	}
 }
 
-// broke records the run's first violation. The caller holds mu.
-func (w *world) broke(promise, format string, args ...any) {
+// violate records the run's first violation. The caller holds mu.
+func (w *world) violate(promise, format string, args ...any) {
 	if w.violation == "" {
 		w.violation = fmt.Sprintf("%q: %s", promise, fmt.Sprintf(format, args...))
 		w.note("VIOLATION", "%s", w.violation)
 	}
 }
 
-// expect is broke, unless ok, for a caller that does not hold mu.
+// expect records a violation unless ok. The caller does not hold mu.
 func (w *world) expect(ok bool, promise, format string, args ...any) {
 	if !ok {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.broke(promise, format, args...)
+		w.violate(promise, format, args...)
 	}
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/lockstep/lockstep/shared/client"
 )
 
-// patience covers a tick of the one-minute schedule on a busy machine.
-const patience = 4 * time.Minute
+// timeout covers a tick of the one-minute schedule on a busy machine.
+const timeout = 4 * time.Minute
 
 // deployment is the stack, with everything that its functions printed and asked of AWS.
 type deployment struct {
@@ -59,7 +59,7 @@ func deploy(t *testing.T) *deployment {
 		}
 	})
 	d.url = gateway.URL
-	d.client, err = client.New(d.url, events.AdminKey, client.WithHTTPClient(&http.Client{Timeout: patience}))
+	d.client, err = client.New(d.url, events.AdminKey, client.WithHTTPClient(&http.Client{Timeout: timeout}))
 	require.NoError(t, err)
 	return d
 }
@@ -113,7 +113,7 @@ func run(t testing.TB, cmd *exec.Cmd) string {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

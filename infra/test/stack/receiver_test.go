@@ -63,7 +63,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-func (r *receiver) treat(user string, behaviour int) {
+func (r *receiver) setBehaviour(user string, behaviour int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.behaviour[user] = behaviour

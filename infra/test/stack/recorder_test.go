@@ -28,7 +28,7 @@ type call struct {
 	key string
 }
 
-// recorder stands between each function and MiniStack, which does not enforce IAM.
+// recorder is a proxy between each function and MiniStack, which does not enforce IAM.
 type recorder struct {
 	t     *testing.T
 	proxy *httputil.ReverseProxy

@@ -198,7 +198,7 @@ func TestSAMLocalWithoutDocker(t *testing.T) {
 	stop()
 	triggers.Wait()
 
-	// A function with another deployment's keyring serves nothing, until that is mended.
+	// A function with another deployment's keyring serves nothing, until that is fixed.
 	secret, right := awssecret.Secret{Client: servers.Secrets, ID: variables["LOCKSTEP_KEYRING_SECRET"]}, []byte(nil)
 	require.NoError(t, secret.Edit(ctx, func(text []byte) ([]byte, error) {
 		right = text

@@ -210,7 +210,7 @@ func (r *replay) deltas() {
 func (r *replay) tasks() {
 	r.call("admin/target-put", http.StatusOK, sampleTargetURL, r.receiver.url)
 	r.ok("admin/targets-list", "admin/target-get", "admin/target-check")
-	r.receiver.treat("alice", http.StatusForbidden)
+	r.receiver.setBehaviour("alice", http.StatusForbidden)
 	// With the send lost, only the sample can wake the worker.
 	r.calls.loseSends.Store(true)
 	reset := r.call("password/reset", http.StatusAccepted, `\"userId\"`, `\"targets\": [\"server\"], \"userId\"`, "first", "third")

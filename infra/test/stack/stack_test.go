@@ -30,7 +30,7 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// TestStack is one story on one deployment. The last steps judge what the
+// TestStack runs its steps in order on one deployment. The last ones check what the
 // functions did in all the earlier ones.
 func TestStack(t *testing.T) {
 	testenv.Require(t, "MiniStack and the Lambda emulator")
@@ -45,7 +45,7 @@ func TestStack(t *testing.T) {
 		{"a change reaches its target through the queue", d.changeIsCommitted},
 		{"a dead target leaves a dead letter whose redrive recovers it", d.deadLetterIsRedriven},
 		{"a poison message fails alone", d.poisonFailsAlone},
-		{"the schedule settles what a killed worker and a lost message left", d.scheduleSettlesTasks},
+		{"the schedule ends the tasks of a killed worker and a lost message", d.scheduleEndsTasks},
 		{"a burst on cold functions spends a code once", d.coldBurstSpendsOnce},
 		{"running functions follow a key rotation", d.functionsFollowRotation},
 		{"the access log is a vended log", d.accessLogIsVended},
@@ -78,9 +78,9 @@ func (d *deployment) reset(t *testing.T, user string) string {
 	return changed.Task.TaskID
 }
 
-func (d *deployment) settled(t *testing.T, id string, status wire.Status, reason wire.Reason) wire.Task {
+func (d *deployment) wantTask(t *testing.T, id string, status wire.Status, reason wire.Reason) wire.Task {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	task, err := d.client.WaitTask(ctx, id)
 	require.NoError(t, err)
@@ -97,7 +97,7 @@ func (d *deployment) changeIsCommitted(t *testing.T) {
 		Secret:         new(sampleSecret),
 	})
 	require.NoError(t, err)
-	d.settled(t, d.reset(t, "zoë"), wire.Committed, "")
+	d.wantTask(t, d.reset(t, "zoë"), wire.Committed, "")
 	if got := d.receiver.accepted("zoë"); !slices.Equal(got, []int64{1}) {
 		t.Errorf("the receiver took versions %v, want 1 once", got)
 	}
@@ -111,29 +111,29 @@ func (d *deployment) changeIsCommitted(t *testing.T) {
 }
 
 func (d *deployment) deadLetterIsRedriven(t *testing.T) {
-	d.receiver.treat("dead", hangUp)
+	d.receiver.setBehaviour("dead", hangUp)
 	id := d.reset(t, "dead")
-	if task := d.settled(t, id, wire.Failed, wire.ReasonRetriesExhausted); task.Retries != 1 {
+	if task := d.wantTask(t, id, wire.Failed, wire.ReasonRetriesExhausted); task.Retries != 1 {
 		t.Errorf("the task had %d retries, and the stack's parameter allows 1", task.Retries)
 	}
-	d.receiver.treat("dead", accept)
+	d.receiver.setBehaviour("dead", accept)
 
-	// MiniStack lacks StartMessageMoveTask, so this moves the letters as that would.
+	// MiniStack lacks StartMessageMoveTask, so this moves the messages as that would.
 	queues, from := d.aws.SQS(), aws.String(d.Outputs["DeadLetterQueueUrl"])
 	eventually(t, "the task's dead letter is moved", func() (moved bool) {
-		letters, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: from, MaxNumberOfMessages: 10})
+		messages, err := queues.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: from, MaxNumberOfMessages: 10})
 		require.NoError(t, err)
-		for _, letter := range letters.Messages {
-			_, err := queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: aws.String(d.Outputs["QueueUrl"]), MessageBody: letter.Body})
+		for _, message := range messages.Messages {
+			_, err := queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: aws.String(d.Outputs["QueueUrl"]), MessageBody: message.Body})
 			require.NoError(t, err)
-			_, err = queues.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: from, ReceiptHandle: letter.ReceiptHandle})
+			_, err = queues.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: from, ReceiptHandle: message.ReceiptHandle})
 			require.NoError(t, err)
-			moved = moved || strings.Contains(*letter.Body, id)
+			moved = moved || strings.Contains(*message.Body, id)
 		}
 		return moved
 	})
 	eventually(t, "the receiver has the change", func() bool { return len(d.receiver.accepted("dead")) == 1 })
-	d.settled(t, id, wire.Committed, "")
+	d.wantTask(t, id, wire.Committed, "")
 }
 
 func (d *deployment) resetAndLoseTheMessage(t *testing.T, user string) string {
@@ -158,12 +158,12 @@ func (d *deployment) poisonFailsAlone(t *testing.T) {
 	}
 }
 
-func (d *deployment) scheduleSettlesTasks(t *testing.T) {
-	d.receiver.treat("killed", hang)
+func (d *deployment) scheduleEndsTasks(t *testing.T) {
+	d.receiver.setBehaviour("killed", hang)
 	killed := d.reset(t, "killed")
 	select {
 	case <-d.receiver.hanging:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("the worker never called the receiver")
 	}
 	d.Functions["sync-worker"].Kill()
@@ -171,13 +171,13 @@ func (d *deployment) scheduleSettlesTasks(t *testing.T) {
 
 	// Reading an overdue task would fail it too, so only the sweeper's log is watched.
 	eventually(t, "the sweeper fails the killed worker's task", func() bool { return len(d.printed("sync-sweeper", killed)) > 0 })
-	d.settled(t, killed, wire.Failed, wire.ReasonTimeout)
-	d.settled(t, lost, wire.Committed, "")
+	d.wantTask(t, killed, wire.Failed, wire.ReasonTimeout)
+	d.wantTask(t, lost, wire.Committed, "")
 	eventually(t, "the sweeper counts the failure", func() bool { return len(d.printed("sync-sweeper", `"OpenFailedTasks":1}`)) > 0 })
 }
 
 func (d *deployment) coldBurstSpendsOnce(t *testing.T) {
-	once, err := client.New(d.url, events.AdminKey, client.WithAttempts(1), client.WithHTTPClient(&http.Client{Timeout: patience}))
+	once, err := client.New(d.url, events.AdminKey, client.WithAttempts(1), client.WithHTTPClient(&http.Client{Timeout: timeout}))
 	require.NoError(t, err)
 	code, err := once.RefreshToken(t.Context(), wire.RefreshRequest{Subject: "burst"})
 	require.NoError(t, err)
@@ -219,7 +219,7 @@ func (d *deployment) functionsFollowRotation(t *testing.T) {
 	starts := len(d.printed("token-verify", "Init Duration"))
 	_, err = d.client.VerifyToken(ctx, wire.VerifyTokenRequest{Subject: "rotated", Value: before.Value})
 	require.NoError(t, err)
-	d.settled(t, d.reset(t, "zoë"), wire.Committed, "")
+	d.wantTask(t, d.reset(t, "zoë"), wire.Committed, "")
 	if now := len(d.printed("token-verify", "Init Duration")); starts == 0 || now != starts {
 		t.Errorf("token-verify had started %d times and now %d, so it was not warm", starts, now)
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-// slowPostgres stands before a server, counts connections, and holds each commit for 2 s.
+// slowPostgres is a proxy to a server, counts connections, and holds each commit for 2 s.
 type slowPostgres struct {
 	address string
 	// sessions are the logins as Lockstep's own role, whether still open or not.

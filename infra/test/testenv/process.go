@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// startPatience is generous, because tests share the machine with a build.
-	startPatience = 3 * time.Minute
-	stopPatience  = 10 * time.Second
-	probeTimeout  = 10 * time.Second
-	probePause    = 50 * time.Millisecond
-	logTail       = 4096
+	// startTimeout is generous, because tests share the machine with a build.
+	startTimeout = 3 * time.Minute
+	stopTimeout  = 10 * time.Second
+	probeTimeout = 10 * time.Second
+	probePause   = 50 * time.Millisecond
+	logTail      = 4096
 )
 
 // Command says how to run a program.
@@ -120,7 +120,7 @@ func (p *Process) Stop() {
 		}
 		select {
 		case <-p.exited:
-		case <-time.After(stopPatience):
+		case <-time.After(stopTimeout):
 		}
 	}
 }
@@ -156,7 +156,7 @@ func (p *Process) logFile() string { return filepath.Join(p.home, "output.log") 
 
 func (p *Process) await(t testing.TB) {
 	t.Helper()
-	deadline := time.After(startPatience)
+	deadline := time.After(startTimeout)
 	for {
 		ctx, cancel := context.WithTimeout(t.Context(), probeTimeout)
 		err := p.command.Ready(ctx)

@@ -16,11 +16,11 @@ type Relay struct {
 	Address string
 
 	upstream atomic.Pointer[string]
-	// Only the connections that began in the current era carry data.
-	era      atomic.Int64
-	frozen   sync.RWMutex
-	accepted atomic.Int64
-	sent     atomic.Int64
+	// Only the connections that began in the current generation carry data.
+	generation atomic.Int64
+	frozen     sync.RWMutex
+	accepted   atomic.Int64
+	sent       atomic.Int64
 }
 
 // StartRelay relays to a host:port until the test ends.
@@ -49,7 +49,7 @@ func (r *Relay) Switch(upstream string) { r.upstream.Store(&upstream) }
 
 // Silence makes the open connections lose everything from now on, a hang-up
 // included, as a firewall that has forgotten them does. New ones work.
-func (r *Relay) Silence() { r.era.Add(1) }
+func (r *Relay) Silence() { r.generation.Add(1) }
 
 // Freeze holds back the data of old and new connections until thaw is called.
 func (r *Relay) Freeze() (thaw func()) {
@@ -64,7 +64,7 @@ func (r *Relay) Connections() int { return int(r.accepted.Load()) }
 func (r *Relay) Sends() int { return int(r.sent.Load()) }
 
 func (r *Relay) serve(ctx context.Context, client net.Conn) {
-	era := r.era.Load()
+	generation := r.generation.Load()
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", *r.upstream.Load())
 	if err != nil {
 		_ = client.Close()
@@ -77,7 +77,7 @@ func (r *Relay) serve(ctx context.Context, client net.Conn) {
 		for {
 			n, err := from.Read(buffer)
 			r.frozen.RLock()
-			silent := r.era.Load() != era
+			silent := r.generation.Load() != generation
 			r.frozen.RUnlock()
 			switch {
 			case silent:

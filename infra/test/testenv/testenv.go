@@ -106,17 +106,17 @@ func (s *Shared[T]) Get(t testing.TB, start func(testing.TB) T) T {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.started {
-		s.server, s.started = start(lasting{t}), true
+		s.server, s.started = start(noCleanup{t}), true
 	}
 	return s.server
 }
 
-// lasting is a test that leaves its cleaning up to the watchdogs.
-type lasting struct{ testing.TB }
+// noCleanup is a test that leaves its cleaning up to the watchdogs.
+type noCleanup struct{ testing.TB }
 
 // Cleanup never runs undo, but keeps it: the collector would close a file or a
-// port's claim that nothing else refers to.
-func (lasting) Cleanup(undo func()) { kept.Store(&undo, nil) }
+// port's UDP socket that nothing else refers to.
+func (noCleanup) Cleanup(undo func()) { kept.Store(&undo, nil) }
 
 var kept sync.Map
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The test runs itself again as the victim, which starts a server and hangs.
+// The test runs itself again as a child process, which starts a server and hangs.
 func TestServerAndItsFilesGoWhenTheTestBinaryIsKilled(t *testing.T) {
 	Require(t, "PostgreSQL")
 	if os.Getenv("TESTENV_VICTIM") != "" {
@@ -52,7 +52,7 @@ func TestServerAndItsFilesGoWhenTheTestBinaryIsKilled(t *testing.T) {
 
 func TestAFreePortIsClaimedYetOpenToItsServer(t *testing.T) {
 	address := fmt.Sprint("127.0.0.1:", new(Shared[int]).Get(t, FreePort))
-	for range 5 { // A shared server's claim has no test that holds it.
+	for range 5 { // No test keeps a shared server's UDP socket from the garbage collector.
 		runtime.GC()
 	}
 	if claim, err := new(net.ListenConfig).ListenPacket(t.Context(), "udp", address); err == nil {

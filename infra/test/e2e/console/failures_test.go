@@ -15,13 +15,13 @@ import (
 
 func TestFailuresComeBackWhileATargetIsStillDown(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	billing := d.receiver("billing", http.StatusServiceUnavailable)
 	d.change("u_1", "billing")
 	d.change("u_2", "billing")
 	d.signIn(d.api.Key)
 	d.heading("Open failures")
-	d.hurry()
+	d.speedUpTimers()
 	browser.Eval[bool](d.Page, `(new MutationObserver(() => {
 		window.allClear ||= document.body.textContent.includes("No open failures");
 	}).observe(document.body, { childList: true, subtree: true }), true)`)
@@ -29,14 +29,14 @@ func TestFailuresComeBackWhileATargetIsStillDown(t *testing.T) {
 	release := stall(billing, http.StatusServiceUnavailable)
 	d.Click("Retry all 2")
 	d.WaitText("Retried 2 tasks for billing", "2 changes are still on the way")
-	d.offers("main h2", "Still on the way 2 changes")
+	d.wantVisible("main h2", "Still on the way 2 changes")
 	d.Screenshot("on-the-way")
 
 	d.tabTo("u_2")
 	release()
 	d.WaitText("billing 2 open")
-	d.offers("main h2", "billing 2 open")
-	d.offers(":focus", "u_2")
+	d.wantVisible("main h2", "billing 2 open")
+	d.wantVisible(":focus", "u_2")
 	if browser.Eval[bool](d.Page, "window.allClear === true") {
 		t.Error("the page said that there were no open failures")
 	}
@@ -46,15 +46,15 @@ func TestFailuresComeBackWhileATargetIsStillDown(t *testing.T) {
 	d.Screenshot("not-updated")
 	d.api.Restart(t)
 	d.Wait(`!document.body.innerText.includes("Not updated since")`)
-	d.TakeComplaints() // Of the refused connections.
+	d.TakeErrors() // They are about the refused connections.
 }
 
 func TestTheListOfTasksAndAUsersPageFollowAChange(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	wiki := d.receiver("wiki", http.StatusOK)
 	d.signIn(d.api.Key)
-	d.hurry()
+	d.speedUpTimers()
 	for userID, open := range map[string]func(){"u_1": func() { d.Click("Tasks"); d.heading("Tasks") }, "u_2": func() { d.lookUp("u_2") }} {
 		release := stall(wiki, http.StatusOK)
 		d.api.Post("/v1/passwords/reset", wire.ResetRequest{UserID: userID, NewPassword: password, Targets: []string{"wiki"}}).Want(t, harness.Success)
@@ -67,7 +67,7 @@ func TestTheListOfTasksAndAUsersPageFollowAChange(t *testing.T) {
 
 func TestChangesThatARestoreHeldAreSentOnlyAfterAQuestion(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, "--retry-delay=5m")
+	d := newConsole(t, "--retry-delay=5m")
 	billing := d.receiver("billing", http.StatusServiceUnavailable)
 	reset := wire.ResetRequest{UserID: "u_1", NewPassword: password, Targets: []string{"billing"}}
 	waiting := harness.OK[wire.Changed](t, d.api.Post("/v1/passwords/reset", reset)).Task
@@ -95,18 +95,18 @@ func TestChangesThatARestoreHeldAreSentOnlyAfterAQuestion(t *testing.T) {
 	d.Screenshot("held")
 	d.Click("Go back")
 	d.Click("Retry all 3…")
-	d.untouched(since)
+	d.wantUnchanged(since)
 	d.Click("Retry the other 1")
 	d.WaitText("Retried 1 task for billing. Left 2 held by a restore.")
 	commits(since)
-	d.untouched(held[0])
-	d.untouched(held[1])
+	d.wantUnchanged(held[0])
+	d.wantUnchanged(held[1])
 
 	d.Click("u_1")
 	d.Click("Retry…")
 	d.WaitText("the password that u_1 had in the backup to billing")
 	d.Screenshot("held-task")
-	d.untouched(held[0])
+	d.wantUnchanged(held[0])
 	d.Click("Retry")
 	d.WaitText("The task was sent again")
 	commits(held[0])
@@ -120,7 +120,7 @@ func TestChangesThatARestoreHeldAreSentOnlyAfterAQuestion(t *testing.T) {
 }
 
 // restored backs up the server, loses it, and starts another from the backup.
-func (d desk) restored() *harness.Node {
+func (d console) restored() *harness.Node {
 	d.Helper()
 	file, data := filepath.Join(d.TempDir(), "backup"), filepath.Join(d.TempDir(), "data")
 	for _, args := range [][]string{

@@ -20,24 +20,24 @@ const (
 	theirPassword = "set by someone else"
 )
 
-// desk is a new server, and a browser that has not opened its console yet.
-type desk struct {
+// console is a new server, and a browser that has not opened its console yet.
+type console struct {
 	*testing.T
 	*browser.Page
 	api *harness.Node
 }
 
-func newDesk(t *testing.T, flags ...string) desk {
+func newConsole(t *testing.T, flags ...string) console {
 	page := browser.Open(t)
-	return desk{t, page, harness.Start(t, append([]string{"--retry-delay=5ms"}, flags...)...)}
+	return console{t, page, harness.Start(t, append([]string{"--retry-delay=5ms"}, flags...)...)}
 }
 
-func (d desk) signIn(key string) {
+func (d console) signIn(key string) {
 	d.Helper()
 	d.signInAt(d.api.URL+"/console", key)
 }
 
-func (d desk) signInAt(url, key string) {
+func (d console) signInAt(url, key string) {
 	d.Helper()
 	d.Visit(url)
 	d.Cleanup(func() { d.Visit("about:blank") }) // The page polls, so it goes before its server does.
@@ -46,14 +46,14 @@ func (d desk) signInAt(url, key string) {
 	d.Type(key + kb.Enter)
 }
 
-// hurry makes the page's timers run ten times as fast.
-func (d desk) hurry() {
+// speedUpTimers makes the page's timers run ten times as fast.
+func (d console) speedUpTimers() {
 	d.Helper()
 	browser.Eval[bool](d.Page, `((real) => Boolean(window.setTimeout = (work, delay) => real(work, delay / 10)))(setTimeout)`)
 }
 
 // receiver adds a webhook target that answers with status.
-func (d desk) receiver(name string, status int) *harness.Receiver {
+func (d console) receiver(name string, status int) *harness.Receiver {
 	receiver := harness.NewReceiver(d)
 	receiver.Always(status)
 	d.api.Put("/v1/targets/"+name, receiver.Target()).Want(d, harness.Success)
@@ -61,7 +61,7 @@ func (d desk) receiver(name string, status int) *harness.Receiver {
 }
 
 // peer adds a second Lockstep node as a target, on which someone else has set the user's password.
-func (d desk) peer(name, userID string, allowForce bool) *harness.Node {
+func (d console) peer(name, userID string, allowForce bool) *harness.Node {
 	d.Helper()
 	node := harness.Start(d)
 	source := harness.OK[wire.Source](d, node.Put("/v1/sources/main", wire.SourceRequest{Users: []string{"*"}, AllowForce: allowForce}))
@@ -70,8 +70,8 @@ func (d desk) peer(name, userID string, allowForce bool) *harness.Node {
 	return node
 }
 
-// holds fails the test unless the password is the user's on that node.
-func (d desk) holds(node *harness.Node, userID, password string) {
+// wantPassword fails the test unless the password is the user's on that node.
+func (d console) wantPassword(node *harness.Node, userID, password string) {
 	d.Helper()
 	node.Post("/v1/passwords/verify", wire.VerifyPasswordRequest{UserID: userID, Password: password}).Want(d, harness.Success)
 }
@@ -89,24 +89,24 @@ func stall(receiver *harness.Receiver, status int) (release func()) {
 	return sync.OnceFunc(func() { close(released) })
 }
 
-// untouched fails the test if a task has moved since it was read.
-func (d desk) untouched(task wire.Task) {
+// wantUnchanged fails the test if a task has moved since it was read.
+func (d console) wantUnchanged(task wire.Task) {
 	d.Helper()
 	if events := d.task(task.TaskID).Events; len(events) != len(task.Events) {
 		d.Fatalf("the task of %s has moved: %+v", task.UserID, events[len(task.Events):])
 	}
 }
 
-// change resets a password, and returns the task once it has settled.
-func (d desk) change(userID string, targets ...string) wire.Task {
+// change resets a password, and returns the task once it has ended.
+func (d console) change(userID string, targets ...string) wire.Task {
 	d.Helper()
 	request := wire.ResetRequest{UserID: userID, NewPassword: password, Targets: targets}
 	return d.api.AwaitTask(d, harness.OK[wire.Changed](d, d.api.Post("/v1/passwords/reset", request)).Task.TaskID)
 }
 
-// feed adds the default target "billing". Each call of addUser then gives it a
+// addDefaultTarget adds the default target "billing". Each call of addUser then gives it a
 // new user's change, as a delta, which unlike a reset costs no slow hash.
-func (d desk) feed(target wire.TargetRequest) (addUser func()) {
+func (d console) addDefaultTarget(target wire.TargetRequest) (addUser func()) {
 	d.Helper()
 	target.Default = true
 	d.api.Put("/v1/targets/billing", target).Want(d, harness.Success)
@@ -119,18 +119,18 @@ func (d desk) feed(target wire.TargetRequest) (addUser func()) {
 	}
 }
 
-func (d desk) task(id string) wire.Task {
+func (d console) task(id string) wire.Task {
 	d.Helper()
 	return harness.OK[wire.Task](d, d.api.Get("/v1/tasks/"+id))
 }
 
 // heading waits until the page of this title has loaded.
-func (d desk) heading(title string) {
+func (d console) heading(title string) {
 	d.Helper()
 	d.Wait(`!document.querySelector("main").ariaBusy && document.querySelector("h1")?.textContent === ` + browser.Quote(title))
 }
 
-func (d desk) lookUp(userID string) {
+func (d console) lookUp(userID string) {
 	d.Helper()
 	d.Click("Users")
 	d.Wait(`document.activeElement.id === "user"`)
@@ -138,13 +138,13 @@ func (d desk) lookUp(userID string) {
 }
 
 // texts returns the text of each element that a CSS selector finds.
-func (d desk) texts(selector string) []string {
+func (d console) texts(selector string) []string {
 	d.Helper()
 	return browser.Eval[[]string](d.Page, "[...document.querySelectorAll("+browser.Quote(selector)+")].map((node) => node.textContent)")
 }
 
-// offers fails the test unless the visible elements that a CSS selector finds have these texts.
-func (d desk) offers(selector string, want ...string) {
+// wantVisible fails the test unless the visible elements that a CSS selector finds have these texts.
+func (d console) wantVisible(selector string, want ...string) {
 	d.Helper()
 	got := browser.Eval[[]string](d.Page, "[...document.querySelectorAll("+browser.Quote(selector)+")].filter((node) => node.checkVisibility()).map((node) => node.textContent)")
 	if !slices.Equal(got, want) {
@@ -152,8 +152,8 @@ func (d desk) offers(selector string, want ...string) {
 	}
 }
 
-// lacks fails the test if the page shows a text.
-func (d desk) lacks(text string) {
+// wantNoText fails the test if the page shows a text.
+func (d console) wantNoText(text string) {
 	d.Helper()
 	if page := d.Text(); strings.Contains(page, text) {
 		d.Errorf("%q is on the page:\n%s", text, page)
@@ -161,13 +161,13 @@ func (d desk) lacks(text string) {
 }
 
 // freeze keeps the page as it is, by telling it that its tab is hidden.
-func (d desk) freeze() {
+func (d console) freeze() {
 	d.Helper()
 	browser.Eval[bool](d.Page, `Reflect.defineProperty(document, "hidden", { value: true })`)
 }
 
 // tabTo presses Tab until the control with this label has the focus.
-func (d desk) tabTo(label string) {
+func (d console) tabTo(label string) {
 	d.Helper()
 	for range 30 {
 		d.Type(kb.Tab)

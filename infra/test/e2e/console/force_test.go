@@ -14,7 +14,7 @@ import (
 
 func TestForceByKeyboardOverwritesOnlyAfterAConfirmation(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	standby := d.peer("standby", "u_7", true)
 	conflict := d.change("u_7", "standby")
 
@@ -30,7 +30,7 @@ func TestForceByKeyboardOverwritesOnlyAfterAConfirmation(t *testing.T) {
 		d.Screenshot("force")
 		d.Type(decline)
 		d.Wait(`!document.querySelector("dialog") && document.activeElement.textContent === "Force…" && !document.activeElement.ariaBusy`)
-		d.untouched(conflict)
+		d.wantUnchanged(conflict)
 	}
 
 	d.Type(kb.Enter)
@@ -38,12 +38,12 @@ func TestForceByKeyboardOverwritesOnlyAfterAConfirmation(t *testing.T) {
 	d.tabTo("Overwrite")
 	d.Type(kb.Enter)
 	d.WaitText("Confirmed by every target")
-	d.holds(standby, "u_7", password)
+	d.wantPassword(standby, "u_7", password)
 }
 
 func TestForceOnAStalePageIsRefused(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	east, west := d.peer("east", "u_7", true), d.peer("west", "u_7", true)
 	west.Stop(t)
 	task := d.change("u_7", "east", "west")
@@ -58,9 +58,9 @@ func TestForceOnAStalePageIsRefused(t *testing.T) {
 	task = d.api.AwaitTask(t, task.TaskID)
 	d.Click("Overwrite")
 	d.Wait(`document.querySelector("#notice p")`)
-	d.untouched(task)
-	d.holds(east, "u_7", theirPassword)
-	d.holds(west, "u_7", theirPassword)
+	d.wantUnchanged(task)
+	d.wantPassword(east, "u_7", theirPassword)
+	d.wantPassword(west, "u_7", theirPassword)
 	d.WaitText("the task has changed since it was shown", "Force to overwrite it on east, west")
 	d.Screenshot("force-stale")
 
@@ -68,13 +68,13 @@ func TestForceOnAStalePageIsRefused(t *testing.T) {
 	d.WaitText("a password for u_7 on east, west. Forcing")
 	d.Click("Overwrite")
 	d.WaitText("Confirmed by every target")
-	d.holds(east, "u_7", password)
-	d.holds(west, "u_7", password)
+	d.wantPassword(east, "u_7", password)
+	d.wantPassword(west, "u_7", password)
 }
 
 func TestForcePromisesOnlyWhatItCanDo(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.receiver("plain", http.StatusConflict)
 	standby, strict := d.peer("standby", "u_7", true), d.peer("strict", "u_7", false)
 	task := d.change("u_7", "plain", "standby", "strict")
@@ -94,7 +94,7 @@ func TestForcePromisesOnlyWhatItCanDo(t *testing.T) {
 	d.Click("Overwrite")
 	d.WaitText("Forced on standby by key dana", "Committed", "A force cannot overwrite it on plain, strict")
 	d.Screenshot("forced")
-	d.offers("main button", "Retry", "Cancel task…", "User's history")
-	d.holds(standby, "u_7", password)
-	d.holds(strict, "u_7", theirPassword)
+	d.wantVisible("main button", "Retry", "Cancel task…", "User's history")
+	d.wantPassword(standby, "u_7", password)
+	d.wantPassword(strict, "u_7", theirPassword)
 }

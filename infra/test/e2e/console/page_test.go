@@ -19,7 +19,7 @@ func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
 	t.Parallel()
 	const markup = `"><img src=x onerror=alert(1)><b id=planted>&amp;`
 	userID := markup + strings.Repeat("w", 120)
-	d := newDesk(t)
+	d := newConsole(t)
 	d.peer("standby", userID, true)
 	hostile := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusConflict)
@@ -69,7 +69,7 @@ func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
 func TestNoticesLeave(t *testing.T) {
 	t.Parallel()
 	const gone = `!document.querySelector("#notice").textContent`
-	d := newDesk(t)
+	d := newConsole(t)
 	d.signIn(d.api.Key)
 	d.lookUp("u_7")
 	d.Click("Unlock password")
@@ -85,19 +85,19 @@ func TestNoticesLeave(t *testing.T) {
 		leave()
 		d.Wait(gone)
 	}
-	d.TakeComplaints() // Of the refused connections.
+	d.TakeErrors() // They are about the refused connections.
 }
 
 func TestTheBrowserEnforcesThePolicy(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	var calls atomic.Int32
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	defer elsewhere.Close()
 	d.signIn(d.api.Key)
 	d.heading("Open failures")
-	if complaints := d.TakeComplaints(); complaints != nil {
-		t.Errorf("the page breaks its own policy: %q", complaints)
+	if reported := d.TakeErrors(); reported != nil {
+		t.Errorf("the page breaks its own policy: %q", reported)
 	}
 
 	for what, script := range map[string]string{
@@ -117,13 +117,13 @@ func TestTheBrowserEnforcesThePolicy(t *testing.T) {
 	defer frame.Close()
 	d.Visit(frame.URL)
 	harness.Eventually(t, "the frame is refused", func() bool {
-		return strings.Contains(strings.Join(d.TakeComplaints(), " "), "frame-ancestors")
+		return strings.Contains(strings.Join(d.TakeErrors(), " "), "frame-ancestors")
 	})
 }
 
 func TestTheConsoleWorksUnderAPathPrefix(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	node, err := url.Parse(d.api.URL)
 	if err != nil {
 		t.Fatal(err)

@@ -19,13 +19,13 @@ import (
 )
 
 // stored counts what the browser keeps for the console.
-func (d desk) stored() int {
+func (d console) stored() int {
 	return browser.Eval[int](d.Page, "sessionStorage.length + localStorage.length + document.cookie.length")
 }
 
 func TestSigningInAndOut(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.signIn("lsk_wrong")
 	d.WaitText("API key is not known")
 	d.Screenshot("sign-in")
@@ -50,7 +50,7 @@ func TestSigningInAndOut(t *testing.T) {
 	d.api.Kill()
 	d.Click("Refresh")
 	d.WaitText("Lockstep did not answer")
-	d.TakeComplaints() // Of the refused connection.
+	d.TakeErrors() // They are about the refused connection.
 	d.Click("Sign out")
 	d.heading("Sign in")
 	if d.stored() != 0 {
@@ -60,7 +60,7 @@ func TestSigningInAndOut(t *testing.T) {
 
 func TestAKeyIsOfferedOnlyWhatItMayDo(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.peer("standby", "u_7", true)
 	d.change("u_7", "standby")
 
@@ -73,13 +73,13 @@ func TestAKeyIsOfferedOnlyWhatItMayDo(t *testing.T) {
 
 	d.signIn(d.api.NewKey(t, wire.ScopeReset).Key)
 	d.heading("Users")
-	d.offers("nav a", "Users")
+	d.wantVisible("nav a", "Users")
 	d.Type("u_7" + kb.Enter)
 	d.WaitText("Version 1")
-	d.offers("main button", "Look up", "Unlock password", "Unlock authenticators", "Unlock codes")
+	d.wantVisible("main button", "Look up", "Unlock password", "Unlock authenticators", "Unlock codes")
 	d.Click("Version 1")
 	d.heading("Password change for u_7")
-	d.offers("main button", "User's history")
+	d.wantVisible("main button", "User's history")
 	d.WaitText("Ask someone with an admin key")
 	d.Screenshot("help-desk-task")
 	for _, section := range []string{"#failures", "#tasks", "#targets"} {
@@ -95,7 +95,7 @@ func TestAKeyIsOfferedOnlyWhatItMayDo(t *testing.T) {
 
 func TestBackClosesADialogAndShowsNoPageOfAnEarlierSignIn(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.receiver("billing", http.StatusBadRequest)
 	d.change("u_7")
 	task := d.change("u_8", "billing")
@@ -114,7 +114,7 @@ func TestBackClosesADialogAndShowsNoPageOfAnEarlierSignIn(t *testing.T) {
 	back()
 	d.heading("Open failures")
 	d.Wait(`!document.querySelector("dialog")`)
-	d.untouched(task)
+	d.wantUnchanged(task)
 
 	d.Click("u_8")
 	d.Click("User's history")
@@ -130,7 +130,7 @@ func TestBackClosesADialogAndShowsNoPageOfAnEarlierSignIn(t *testing.T) {
 
 	d.Type(d.api.NewKey(t, wire.ScopeReset).Key + kb.Enter)
 	d.heading("Users")
-	for d.lacks("u_"); browser.Eval[bool](d.Page, "navigation.canGoBack"); d.lacks("u_") {
+	for d.wantNoText("u_"); browser.Eval[bool](d.Page, "navigation.canGoBack"); d.wantNoText("u_") {
 		back()
 	}
 
@@ -142,12 +142,12 @@ func TestBackClosesADialogAndShowsNoPageOfAnEarlierSignIn(t *testing.T) {
 	d.heading("Sign in")
 	browser.Run(d.Page, chromedp.NavigateBack())
 	d.heading("Sign in")
-	d.lacks("u_")
+	d.wantNoText("u_")
 }
 
 func TestSigningOutStopsRetryAll(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.receiver("billing", http.StatusBadRequest)
 	d.change("u_1", "billing")
 	d.change("u_2", "billing")
@@ -174,7 +174,7 @@ func TestSigningOutStopsRetryAll(t *testing.T) {
 	d.Click("Sign out")
 	d.heading("Sign in")
 	harness.Eventually(t, "the call is dropped", func() bool { return hungUp.Load() == 1 })
-	d.offers("#notice p")
+	d.wantVisible("#notice p")
 	d.Type(d.api.Key + kb.Enter)
 	d.WaitText("Retry all 2")
 	if n := retries.Load(); n != 1 {

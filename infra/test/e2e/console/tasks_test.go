@@ -11,9 +11,9 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-func TestAnOutageIsFoundAndMended(t *testing.T) {
+func TestAnOutageIsFoundAndFixed(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	billing, _ := d.receiver("billing", http.StatusServiceUnavailable), d.receiver("standby", http.StatusConflict)
 	d.receiver("wiki", http.StatusOK)
 	d.change("u_1007", "wiki")
@@ -57,12 +57,12 @@ func TestAnOutageIsFoundAndMended(t *testing.T) {
 			t.Errorf("%s is %s", task.UserID, task.Status)
 		}
 	}
-	d.untouched(conflict)
+	d.wantUnchanged(conflict)
 }
 
 func TestCancelAndAStalePage(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.receiver("billing", http.StatusBadRequest)
 	first, second := d.change("u_1", "billing"), d.change("u_2", "billing")
 	d.signIn(d.api.Key)
@@ -87,12 +87,12 @@ func TestCancelAndAStalePage(t *testing.T) {
 	d.Screenshot("stale")
 	d.Click("Failures")
 	d.WaitText("No open failures")
-	d.lacks("has reached")
+	d.wantNoText("has reached")
 	d.WaitText("Cancelled changes are not listed here, and their targets may hold an older password")
 	d.Screenshot("no-failures")
 	d.Click("Show closed failures")
 	d.heading("Tasks")
-	d.offers("tbody .badge", "Cancelled", "Cancelled")
+	d.wantVisible("tbody .badge", "Cancelled", "Cancelled")
 	d.lookUp("u_1")
 	d.WaitText("Cancelled not confirmed by billing")
 }
@@ -100,11 +100,11 @@ func TestCancelAndAStalePage(t *testing.T) {
 func TestLongListsAreFilteredAndPaged(t *testing.T) {
 	t.Parallel()
 	const failures = 52
-	d := newDesk(t)
+	d := newConsole(t)
 	d.change("u_fine")
 	billing := harness.NewReceiver(t)
 	billing.Always(http.StatusBadRequest)
-	addUser := d.feed(billing.Target())
+	addUser := d.addDefaultTarget(billing.Target())
 	for range failures {
 		addUser()
 	}

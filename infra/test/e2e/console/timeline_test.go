@@ -17,13 +17,13 @@ import (
 func TestTheTimelineShowsAWaitAtABusyTarget(t *testing.T) {
 	t.Parallel()
 	// A delivery needs all of its claim's time, so it cannot wait long for a turn.
-	d := newDesk(t, "--inflight-timeout=25s")
+	d := newConsole(t, "--inflight-timeout=25s")
 	billing := harness.NewReceiver(t)
 	release := stall(billing, http.StatusOK)
 	defer release()
 	target := billing.Target()
 	target.TimeoutSeconds = new(20)
-	addUser := d.feed(target)
+	addUser := d.addDefaultTarget(target)
 	var waiting wire.Task
 	harness.Eventually(t, "a task finds the target busy", func() bool {
 		addUser()
@@ -42,7 +42,7 @@ func TestTheTimelineShowsAWaitAtABusyTarget(t *testing.T) {
 func TestTheTimelineShowsALateConfirmation(t *testing.T) {
 	t.Parallel()
 	const timeout = 5 * time.Second
-	d := newDesk(t, "--inflight-timeout="+timeout.String())
+	d := newConsole(t, "--inflight-timeout="+timeout.String())
 	db, err := sql.Open("sqlite", filepath.Join(d.api.Data, "lockstep.db")+"?_pragma=busy_timeout(60000)")
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +62,7 @@ func TestTheTimelineShowsALateConfirmation(t *testing.T) {
 		delivered <- time.Now()
 		return http.StatusOK
 	})
-	d.feed(billing.Target())()
+	d.addDefaultTarget(billing.Target())()
 	billing.Await(t, 1)
 	time.Sleep(time.Until((<-delivered).Add(timeout)))
 	alter("ALTER TABLE away RENAME TO lockstep_records")
@@ -71,7 +71,7 @@ func TestTheTimelineShowsALateConfirmation(t *testing.T) {
 	d.Click("Tasks")
 	d.Click("u_1")
 	d.WaitText("Committed", "Confirmed late")
-	d.offers(".timeline span", "Created", "Taken by a worker", "Timed out", "Confirmed late: every target has the change after all")
-	d.offers("main button", "User's history")
+	d.wantVisible(".timeline span", "Created", "Taken by a worker", "Timed out", "Confirmed late: every target has the change after all")
+	d.wantVisible("main button", "User's history")
 	d.Screenshot("late")
 }

@@ -16,7 +16,7 @@ import (
 
 func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.receiver("wiki", http.StatusOK)
 	d.change("u_7", "wiki")
 	d.change("u_7")
@@ -64,7 +64,7 @@ func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
 
 func TestTargetsAreCheckedAndCompared(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	d := newConsole(t)
 	d.receiver("wiki", http.StatusOK)
 	d.change("u_7", "wiki")
 	gone := harness.Start(t)
@@ -85,7 +85,7 @@ func TestTargetsAreCheckedAndCompared(t *testing.T) {
 	d.Type(kb.Enter)
 	d.WaitText("503 Service Unavailable")
 	d.Screenshot("targets")
-	d.offers(`.card:nth-of-type(2) td[data-column="Check"]`, "connection")
+	d.wantVisible(`.card:nth-of-type(2) td[data-column="Check"]`, "connection")
 
 	d.lookUp("u_7")
 	d.Click("Compare with targets")

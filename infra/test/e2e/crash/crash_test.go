@@ -64,7 +64,7 @@ func TestAFullDiskUnderSQLite(t *testing.T) {
 	l := startLoad(t, node.Client)
 	l.advance(30)
 
-	ballast := fill(t, disk)
+	filler := fill(t, disk)
 	// A small commit may still fit where a larger one did not.
 	harness.Eventually(t, "no write fits", func() bool {
 		return l.repeated.Load() > 50 && node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: harness.Name("filler")}).Outcome() == problem.Unavailable
@@ -78,7 +78,7 @@ func TestAFullDiskUnderSQLite(t *testing.T) {
 		t.Error("the log does not name the cause")
 	}
 
-	if err := os.Remove(ballast); err != nil {
+	if err := os.Remove(filler); err != nil {
 		t.Fatal(err)
 	}
 	l.advance(100) // Without a restart.
@@ -102,9 +102,9 @@ func runAgainOnASmallDisk(t *testing.T) {
 
 // fill takes all the room that is left, and returns the file that holds it.
 func fill(t *testing.T, disk string) string {
-	ballast := filepath.Join(disk, "ballast")
-	if err := os.WriteFile(ballast, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+	filler := filepath.Join(disk, "ballast")
+	if err := os.WriteFile(filler, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("the disk did not fill: %v", err)
 	}
-	return ballast
+	return filler
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-// load is callers who do as the contract asks: a call that gets a 503 or no
-// answer is repeated with its idempotency key. So each knows what must be true.
+// load is a set of callers that repeat a call with its idempotency key after a 503
+// or no answer. So each knows what the store must hold.
 type load struct {
 	t        *testing.T
 	client   harness.Client
@@ -89,7 +89,7 @@ func succeed[Answer any](l *load, path string, body any) (answer Answer) {
 	return answer
 }
 
-// raceForCodes has two callers show each code. Every third is kept for the end.
+// raceForCodes has two callers verify each code. Every third is kept for the end.
 func (l *load) raceForCodes() {
 	var spent, kept []wire.VerifyTokenRequest
 	for l.running() {
@@ -142,19 +142,19 @@ func (l *load) changePasswords() {
 	l.checkDelivery(changed.Task)
 }
 
-// checkDelivery allows for one timeout, which is how a cut attempt ends on a shared store.
+// checkDelivery allows for one timeout, which is how an interrupted attempt ends on a shared store.
 func (l *load) checkDelivery(task wire.Task) {
 	path := "/v1/tasks/" + task.TaskID
-	settle := func() {
+	awaitEnd := func() {
 		for range 5 {
 			if json.Unmarshal(l.client.Get(path+"?wait=20").Body, &task) != nil || task.Status == wire.Committed || task.Status == wire.Failed {
 				return
 			}
 		}
 	}
-	if settle(); task.Reason == wire.ReasonTimeout {
+	if awaitEnd(); task.Reason == wire.ReasonTimeout {
 		succeed[wire.Task](l, path+"/retry", wire.RetryRequest{})
-		settle()
+		awaitEnd()
 	}
 	var newest int64
 	for _, message := range l.receiver.Messages() {

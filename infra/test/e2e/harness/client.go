@@ -35,9 +35,9 @@ type Client struct {
 // NewClient returns a Client that calls the URLs in turn.
 func NewClient(key string, urls ...string) Client {
 	// A burst dials spare connections, and a node closes one that has carried no
-	// request for 10 seconds. Hanging up first keeps a call from racing with that.
+	// request for 10 seconds. Closing it first keeps a call from racing with that.
 	transport := &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 3 * time.Second}
-	return Client{Key: key, urls: urls, calls: new(atomic.Uint64), header: http.Header{}, http: &http.Client{Transport: transport, Timeout: patience}}
+	return Client{Key: key, urls: urls, calls: new(atomic.Uint64), header: http.Header{}, http: &http.Client{Transport: transport, Timeout: timeout}}
 }
 
 // As returns a copy with another API key.
@@ -112,7 +112,7 @@ func encode(body any) (io.Reader, error) {
 	return bytes.NewReader(text), err
 }
 
-func (c Client) hangUp() {
+func (c Client) closeIdleConnections() {
 	if c.http != nil {
 		c.http.CloseIdleConnections()
 	}
@@ -124,7 +124,7 @@ const (
 	NoAnswer problem.Code = "no answer"
 )
 
-// Reply is what came of a call.
+// Reply is the result of a call.
 type Reply struct {
 	Status  int
 	Header  http.Header
@@ -207,7 +207,7 @@ func (c Client) SendDelta(t testing.TB, source wire.Source, messageID string, de
 // AwaitTask returns a task once it is COMMITTED or FAILED.
 func (c Client) AwaitTask(t testing.TB, taskID string) (task wire.Task) {
 	t.Helper()
-	Eventually(t, "the task has settled", func() bool {
+	Eventually(t, "the task has ended", func() bool {
 		task = OK[wire.Task](t, c.Get("/v1/tasks/"+taskID+"?wait=20"))
 		return task.Status == wire.Committed || task.Status == wire.Failed
 	})

@@ -64,7 +64,7 @@ func Shared(t testing.TB, kind Kind) *Deployment {
 	d := shared[kind].Get(t, func(t testing.TB) *Deployment { return Deploy(t, kind, QuickRetries) })
 	for _, node := range d.Nodes {
 		before := len(node.Log())
-		t.Cleanup(func() { inspect(t, node.Log()[before:]) })
+		t.Cleanup(func() { checkLog(t, node.Log()[before:]) })
 	}
 	return d
 }

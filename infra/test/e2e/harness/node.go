@@ -70,7 +70,7 @@ func (n *Node) launch(t testing.TB, address string) {
 		Env:  environment(n.Env),
 	})
 	n.runs = append(n.runs, process)
-	t.Cleanup(func() { inspect(t, process.Output()) })
+	t.Cleanup(func() { checkLog(t, process.Output()) })
 }
 
 // environment keeps a process from asking a metadata service for credentials,
@@ -79,9 +79,9 @@ func environment(env []string) []string {
 	return append([]string{"AWS_EC2_METADATA_DISABLED=true", "GORACE=atexit_sleep_ms=0"}, env...)
 }
 
-// inspect fails the test if a node reported a race or a panic, and shows the
+// checkLog fails the test if a node reported a race or a panic, and shows the
 // end of the log with any failure.
-func inspect(t testing.TB, log string) {
+func checkLog(t testing.TB, log string) {
 	t.Helper()
 	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "panic serving"} {
 		if at := strings.Index(log, sign); at >= 0 {
@@ -137,7 +137,7 @@ func (n *Node) Wait(t testing.TB) int {
 	t.Helper()
 	select {
 	case <-n.process().Exited():
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("the node did not end")
 	}
 	return n.process().ExitCode()
@@ -146,7 +146,7 @@ func (n *Node) Wait(t testing.TB) int {
 // Stop ends the node gracefully, and fails the test unless its status is 0.
 func (n *Node) Stop(t testing.TB) {
 	t.Helper()
-	n.hangUp() // A server waits for a connection that has not been used yet.
+	n.closeIdleConnections() // A server waits for a connection that has not been used yet.
 	n.Signal(syscall.SIGTERM)
 	if status := n.Wait(t); status != 0 {
 		t.Fatalf("the node stopped with status %d", status)
@@ -161,7 +161,7 @@ func (n *Node) Kill() { n.process().Stop() }
 func (n *Node) Restart(t testing.TB) {
 	t.Helper()
 	n.Kill()
-	n.hangUp()
+	n.closeIdleConnections()
 	address, err := url.Parse(n.URL)
 	require.NoError(t, err)
 	n.launch(t, address.Host)

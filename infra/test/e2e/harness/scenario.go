@@ -10,8 +10,8 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 )
 
-// patience is generous, because tests share the machine with a build.
-const patience = 2 * time.Minute
+// timeout is generous, because tests share the machine with a build.
+const timeout = 2 * time.Minute
 
 // Name returns a new name for a subject, a user, a target, a source or a key.
 func Name(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:12]) }
@@ -19,7 +19,7 @@ func Name(prefix string) string { return prefix + "-" + strings.ToLower(rand.Tex
 // Eventually waits for a condition, and ends the test if it never holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -18,7 +18,7 @@ var Writes = []string{"PutItem", "DeleteItem", "TransactWriteItems"}
 // below the SDK's retries and parsers, so they act as they would on AWS.
 type Fault func(operation string, send func() (*smithyhttp.Response, error)) (*smithyhttp.Response, error)
 
-// Injector holds the faults that are yet to strike. The zero value has none.
+// Injector holds the faults that have not been injected yet. The zero value has none.
 type Injector struct {
 	mu      sync.Mutex
 	planned []planned
@@ -38,7 +38,7 @@ func (in *Injector) Plan(operations []string, faults ...Fault) {
 	}
 }
 
-// Clear drops the faults that have not struck, and returns their number.
+// Clear drops the faults that were not injected, and returns their number.
 func (in *Injector) Clear() int {
 	in.mu.Lock()
 	defer in.mu.Unlock()

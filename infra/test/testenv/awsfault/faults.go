@@ -45,12 +45,12 @@ func Cancel(reasons ...string) Fault {
 }
 
 // TransactionConflict is a write's collision with a transaction in progress.
-var TransactionConflict = turnAway("TransactionConflictException", "TransactionConflict")
+var TransactionConflict = reject("TransactionConflictException", "TransactionConflict")
 
 // Throttle is a table's refusal of more load.
-var Throttle = turnAway("ThrottlingException", "ThrottlingError")
+var Throttle = reject("ThrottlingException", "ThrottlingError")
 
-// Then runs meanwhile after the fault, before the client hears of it.
+// Then runs meanwhile after the fault, before the client gets its result.
 func (f Fault) Then(meanwhile func()) Fault {
 	return func(operation string, send exchange) (response, error) {
 		defer meanwhile()
@@ -58,8 +58,8 @@ func (f Fault) Then(meanwhile func()) Fault {
 	}
 }
 
-// turnAway knows that DynamoDB words one cause differently for a transaction.
-func turnAway(exception, reason string) Fault {
+// reject picks the error by operation: DynamoDB reports the same cause differently for a transaction.
+func reject(exception, reason string) Fault {
 	return func(operation string, send exchange) (response, error) {
 		if operation == "TransactWriteItems" {
 			return Cancel("None", reason)(operation, send)

@@ -33,12 +33,12 @@ type Page struct {
 	t   testing.TB
 	ctx context.Context
 
-	mu         sync.Mutex
-	complaints []string
+	mu     sync.Mutex
+	errors []string
 }
 
 // Open starts a browser with a new profile, which can reach loopback and nothing
-// else. At the end of the test, any complaint that was not taken fails it.
+// else. At the end of the test, any page error that TakeErrors has not returned fails it.
 func Open(t testing.TB) *Page {
 	t.Helper()
 	testenv.Require(t, "Chromium")
@@ -49,11 +49,11 @@ func Open(t testing.TB) *Page {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, closeAllocator := chromedp.NewExecAllocator(context.Background(), options...)
 	p := &Page{t: t}
-	ctx, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(p.hear))
+	ctx, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(p.recordError))
 	p.ctx = ctx
 	t.Cleanup(func() {
-		for _, complaint := range p.TakeComplaints() {
-			t.Errorf("the browser complained: %s", complaint)
+		for _, message := range p.TakeErrors() {
+			t.Errorf("the browser reported: %s", message)
 		}
 		_ = chromedp.Cancel(ctx) // Waits for the browser's own children.
 		closeTab()
@@ -75,27 +75,27 @@ func program(t testing.TB) string {
 	return testenv.Program(t, "chromium")
 }
 
-func (p *Page) hear(event any) {
+func (p *Page) recordError(event any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch e := event.(type) {
 	case *runtime.EventExceptionThrown:
-		p.complaints = append(p.complaints, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
+		p.errors = append(p.errors, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
 	case *log.EventEntryAdded:
 		// A refusal from an API is no fault of the page.
 		if e.Entry.Level == "error" && !strings.Contains(e.Entry.Text, "the server responded with a status of") {
-			p.complaints = append(p.complaints, e.Entry.Text+" "+e.Entry.URL)
+			p.errors = append(p.errors, e.Entry.Text+" "+e.Entry.URL)
 		}
 	}
 }
 
-// TakeComplaints returns the uncaught exceptions, the breaches of the content
+// TakeErrors returns the uncaught exceptions, the breaches of the content
 // security policy and the failed connections since it was last called.
-func (p *Page) TakeComplaints() []string {
+func (p *Page) TakeErrors() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	taken := p.complaints
-	p.complaints = nil
+	taken := p.errors
+	p.errors = nil
 	return taken
 }
 
@@ -138,7 +138,7 @@ func (p *Page) SpeedUpAnimations(rate float64) {
 	}))
 }
 
-// Text returns what a person can read on the page.
+// Text returns the page's visible text.
 func (p *Page) Text() string {
 	p.t.Helper()
 	return Eval[string](p, "document.body.innerText")

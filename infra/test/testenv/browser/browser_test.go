@@ -10,8 +10,8 @@ import (
 	"github.com/lockstep/lockstep/infra/test/testenv/browser"
 )
 
-// Other tests rely on complaints to notice faults, so they must be heard.
-func TestComplaintsAreHeard(t *testing.T) {
+// Other tests rely on page errors being reported.
+func TestPageErrorsAreReported(t *testing.T) {
 	page := browser.Open(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Security-Policy", "style-src 'none'")
@@ -24,10 +24,10 @@ func TestComplaintsAreHeard(t *testing.T) {
 	page.Click("Press")
 	page.WaitText("Pressed")
 
-	heard := strings.Join(page.TakeComplaints(), "\n")
+	reported := strings.Join(page.TakeErrors(), "\n")
 	for _, want := range []string{"Content Security Policy", "planted"} {
-		if !strings.Contains(heard, want) {
-			t.Errorf("no complaint mentions %q in:\n%s", want, heard)
+		if !strings.Contains(reported, want) {
+			t.Errorf("no error mentions %q in:\n%s", want, reported)
 		}
 	}
 }
