@@ -4,20 +4,23 @@ TOOLS ?= $(CURDIR)/.tools
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
-# Every target builds without cgo, so all share one set of compiled packages. Only
-# the race detector needs it.
+# Most of a first run is compiling, so the targets below share one set of compiled
+# packages. Only the race detector needs another, with cgo.
 export CGO_ENABLED := 0
-# With fewer collections, the compiler and the linter take about a fifth less time.
-QUICK_GC := GOGC=400
+# Debug information costs a fifth of the compiler's time, and inlining half of go-redis's.
+NOT_INLINED := github.com/redis/go-redis/... github.com/chromedp/cdproto/...
+# SQLite's engine and the inner loops of the password hashes work on memory of their own,
+# and are many times slower under the race detector. It watches all code that calls them.
+NOT_INSTRUMENTED := modernc.org/sqlite/lib modernc.org/libc modernc.org/memory \
+	golang.org/x/crypto/argon2 golang.org/x/crypto/blowfish github.com/go-crypt/x/argon2 github.com/go-crypt/x/blowfish
+QUICK_BUILD := $(shell go env GOFLAGS) -gcflags=all=-dwarf=false \
+	$(foreach p,$(NOT_INLINED),'-gcflags=$p=-dwarf=false -l') $(foreach p,$(NOT_INSTRUMENTED),'-gcflags=$p=-dwarf=false -race=false')
+build demo test test-all test-servers lint simulate fuzz: export GOFLAGS := $(QUICK_BUILD)
+build demo test test-all test-servers lint simulate fuzz: export GOGC := 400
 
 # Many tests wait on servers and timers, so more run at once than a small machine has
 # processors. The compiler and the linker give way to them. `make lint` runs vet.
 TEST_FLAGS ?= -p 4 -timeout 30m -vet=off -toolexec=nice
-# SQLite's engine and the inner loops of the password hashes work on memory of their own,
-# and are many times slower when instrumented. All code that calls them is instrumented.
-NOT_INSTRUMENTED := modernc.org/sqlite/lib modernc.org/libc modernc.org/memory \
-	golang.org/x/crypto/argon2 golang.org/x/crypto/blowfish github.com/go-crypt/x/argon2 github.com/go-crypt/x/blowfish
-RACE_FLAGS := $(NOT_INSTRUMENTED:%=-gcflags=%=-race=false)
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
@@ -36,17 +39,16 @@ demo: build ## Run and check the main job on a terminal and two servers
 	@go run ./infra/demo bin/lockstep
 
 test: ## Run the tests that need only Go, and name the others
-	$(QUICK_GC) go run ./infra/tools/testreport $(TEST_FLAGS) $(PACKAGES)
+	go run ./infra/tools/testreport $(TEST_FLAGS) $(PACKAGES)
 
 test-all: test-servers ## Install the test servers and run every test, with the race detector
-	$(QUICK_GC) CGO_ENABLED=1 LOCKSTEP_TEST_ALL=1 LOCKSTEP_TEST_RACE_FLAGS='$(RACE_FLAGS)' \
-		go run ./infra/tools/testreport -race $(RACE_FLAGS) $(TEST_FLAGS) $(PACKAGES)
+	CGO_ENABLED=1 LOCKSTEP_TEST_ALL=1 go run ./infra/tools/testreport -race $(TEST_FLAGS) $(PACKAGES)
 
 test-servers:
 	@set -e; for script in $(wildcard infra/test/testenv/install/*.sh); do echo "$$script"; TOOLS="$(TOOLS)" bash "$$script"; done
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
-	$(QUICK_GC) $(GOLANGCI_LINT) run $(PACKAGES)
+	$(GOLANGCI_LINT) run $(PACKAGES)
 
 # Building the linter takes minutes, so conda-forge's build is tried first.
 $(GOLANGCI_LINT):

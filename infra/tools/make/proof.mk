@@ -7,12 +7,12 @@ FUZZ_PACKAGES = $(sort $(patsubst %/,./%,$(dir $(shell grep -rl --include='*_tes
 
 # Without the race detector, under which a seed costs ten times as much.
 simulate: ## Run SEEDS seeds of the fault simulation, from FIRST_SEED
-	cd infra/test/sim && $(QUICK_GC) go test -vet=off -timeout 0 -run TestPromises -seeds $(SEEDS) -first-seed $(FIRST_SEED)
+	cd infra/test/sim && go test -vet=off -timeout 0 -run TestPromises -seeds $(SEEDS) -first-seed $(FIRST_SEED)
 
 # Go fuzzes one function at a time. `go test -fuzz` would also compile every
 # dependency again, with counters; this puts them in the project's packages only.
 fuzz: ## Fuzz each parser for FUZZ_TIME
-	$(QUICK_GC) go test -c -vet=off -ldflags=-w -gcflags='./...=-d=libfuzzer' -o bin/fuzz/ $(FUZZ_PACKAGES)
+	go test -c -vet=off -ldflags=-w -gcflags='./...=-dwarf=false -d=libfuzzer' -o bin/fuzz/ $(FUZZ_PACKAGES)
 	@set -e; for package in $(FUZZ_PACKAGES); do \
 		binary="$(CURDIR)/bin/fuzz/$${package##*/}.test"; \
 		for name in $$(sed -nE 's/^func (Fuzz[A-Za-z0-9]+).*/\1/p' $$package/*_test.go); do \

@@ -18,7 +18,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -55,8 +54,7 @@ func build(t testing.TB) string {
 	link := "-ldflags=-w -X github.com/lockstep/lockstep/shared/storage/txn.testOnlyGateDelay=" + gateDelay.String()
 	folder, args := filepath.Join(root, "bin", "test"), []string{"build", "-buildvcs=false", link}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		// With the flags of `make test-all`, the packages that the tests were built from are reused.
-		folder, args = folder+"-race", slices.Concat(args, []string{"-race"}, strings.Fields(os.Getenv("LOCKSTEP_TEST_RACE_FLAGS")))
+		folder, args = folder+"-race", append(args, "-race")
 	}
 	require.NoError(t, os.MkdirAll(folder, 0o755))
 	lock := flock.New(filepath.Join(folder, "build.lock")) // Other packages' tests build it too.
