@@ -19,8 +19,6 @@ import (
 	"github.com/lockstep/lockstep/shared/platform/textfile"
 )
 
-const maxURLBytes = 2048
-
 // Dial opens a TCP connection. Every connection to a target goes through one.
 type Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
@@ -61,9 +59,6 @@ func ParseEndpoint(s wire.TargetSettings) (Endpoint, error) {
 		return Endpoint{}, errUnknownType()
 	}
 	malformed := problem.Invalid("url", "must have the form %s", t.URL.Example)
-	if len(s.URL) > maxURLBytes {
-		return Endpoint{}, problem.Invalid("url", "must be at most %d bytes", maxURLBytes)
-	}
 	u, err := url.Parse(s.URL)
 	if err != nil {
 		return Endpoint{}, malformed

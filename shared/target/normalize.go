@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-const maxSecretBytes = 1024
+const defaultTimeoutSeconds = 5
 
 // Normalize checks a target's settings and secret against the descriptor of its type,
 // and fills in the defaults. Each error is an invalid_request that names the field.
@@ -23,7 +23,8 @@ func Normalize(request wire.TargetRequest) (wire.TargetSettings, error) {
 	if !known {
 		return wire.TargetSettings{}, errUnknownType()
 	}
-	for _, step := range []func(*wire.TargetSettings) error{t.refuseOtherOptions, checkEndpoint, fillTimeout, t.checkAccounts, t.fillFormat, t.fillOptions} {
+	s.TimeoutSeconds = new(field.Or(s.TimeoutSeconds, defaultTimeoutSeconds))
+	for _, step := range []func(*wire.TargetSettings) error{field.Check[wire.TargetSettings], t.refuseOtherOptions, checkEndpoint, t.checkAccounts, t.fillFormat, t.fillOptions} {
 		if err := step(&s); err != nil {
 			return wire.TargetSettings{}, err
 		}
@@ -50,18 +51,11 @@ func checkEndpoint(s *wire.TargetSettings) error {
 	return err
 }
 
-func fillTimeout(s *wire.TargetSettings) error {
-	seconds, err := field.Int("timeoutSeconds", s.TimeoutSeconds, 5, 1, 20)
-	s.TimeoutSeconds = &seconds
-	return err
-}
-
 func (t Type) checkAccounts(s *wire.TargetSettings) error {
-	if t.AccountsOptional && s.Accounts == nil {
-		return nil
+	if s.Accounts == nil && !t.AccountsOptional {
+		return problem.Invalid("accounts", `is required for a %s target; "*" matches everyone`, t.Name)
 	}
-	s.Accounts = slices.Clone(s.Accounts)
-	return field.Patterns("accounts", s.Accounts)
+	return nil
 }
 
 func (t Type) fillFormat(s *wire.TargetSettings) error {
@@ -103,6 +97,7 @@ func (o Option) fill(value reflect.Value) error {
 }
 
 func (t Type) checkSecret(secret string) error {
+	maxSecretBytes := field.FormNamed("targetSecret").MaxLength
 	switch {
 	case secret == "" && t.Secret != OptionalPassword:
 		return problem.Invalid("secret", "is required for a new %s target, and when url changes", t.Name)

@@ -3,6 +3,7 @@ package target_test
 import (
 	"encoding/pem"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -111,7 +112,10 @@ func TestNormalizeNamesTheFieldAtFault(t *testing.T) {
 		{"rediss://:" + hidden + "@example.org", nil, "url must not hold a password"},
 		{"ldaps://example.org/dc=example", nil, "url"},
 		{hook, func(r *request) { r.TimeoutSeconds = new(21) }, "timeoutSeconds"},
+		{hook, func(r *request) { r.TimeoutSeconds = new(0) }, "timeoutSeconds"},
 		{hook, func(r *request) { r.Accounts = []string{} }, "accounts"},
+		{hook, func(r *request) { r.Accounts = []string{"a", ""} }, "accounts[1]"},
+		{hook, func(r *request) { r.Accounts = slices.Repeat([]string{"a"}, 65) }, "accounts"},
 		{directory, func(r *request) { r.Accounts = nil }, "accounts"},
 		{hook, func(r *request) { r.Secret = nil }, "secret"},
 		{hook, func(r *request) { r.Secret = new(hidden) }, "secret"},
@@ -137,6 +141,14 @@ func TestNormalizeNamesTheFieldAtFault(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), string(problem.InvalidRequest)+": "+c.start) || strings.Contains(err.Error(), hidden) {
 			t.Errorf("%.60s: got %v, want it to start with %q", c.url, err, c.start)
 		}
+	}
+}
+
+func TestAccountsMatchTheComposedSpelling(t *testing.T) {
+	r := validRequest("https://example.org")
+	r.Accounts = []string{"bob", "e\u0301*"}
+	if s, err := target.Normalize(r); err != nil || !(target.Config{Settings: s}).Accepts("\u00e9lan") {
+		t.Errorf("got %q, %v", s.Accounts, err)
 	}
 }
 

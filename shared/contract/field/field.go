@@ -134,32 +134,6 @@ func Name(name, value string) error {
 // IsTaskID reports whether text has the form of a task's ID.
 func IsTaskID(text string) bool { return taskIDPattern.MatchString(text) }
 
-// Int returns an optional number that lies within bounds, or fallback.
-func Int(name string, value *int, fallback, lowest, highest int) (int, error) {
-	if value == nil {
-		return fallback, nil
-	}
-	if *value < lowest || *value > highest {
-		return 0, problem.Invalid(name, "must be from %d to %d", lowest, highest)
-	}
-	return *value, nil
-}
-
-const maxPatterns = 64
-
-// Patterns checks a list of user patterns and brings each to NFC in place.
-func Patterns(name string, patterns []string) error {
-	if len(patterns) == 0 || len(patterns) > maxPatterns {
-		return problem.Invalid(name, `must list 1 to %d patterns; "*" matches everyone`, maxPatterns)
-	}
-	for i := range patterns {
-		if err := ID(fmt.Sprintf("%s[%d]", name, i), &patterns[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Matches reports whether any of the patterns covers id. In a pattern, * stands
 // for any text and every other character for itself.
 func Matches(patterns []string, id string) bool {

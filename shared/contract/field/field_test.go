@@ -1,7 +1,6 @@
 package field_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -37,29 +36,6 @@ func TestName(t *testing.T) {
 		"": false, strings.Repeat("a", 64): false, "A": false, "-a": false, "a.b": false, "a\n": false,
 	} {
 		expect(t, name, field.Name("f", name), valid)
-	}
-}
-
-func TestNumbers(t *testing.T) {
-	if got, err := field.Int("f", nil, 5, 0, 10); got != 5 || err != nil {
-		t.Errorf("left out: %d, %v", got, err)
-	}
-	for number, valid := range map[int]bool{-1: false, 0: true, 10: true, 11: false} {
-		got, err := field.Int("f", &number, 5, 0, 10)
-		expect(t, number, err, valid)
-		if valid && got != number {
-			t.Errorf("%d became %d", number, got)
-		}
-	}
-}
-
-func TestPatterns(t *testing.T) {
-	for _, patterns := range [][]string{nil, {"a", ""}, slices.Repeat([]string{"a"}, 65)} {
-		expect(t, patterns, field.Patterns("f", patterns), false)
-	}
-	patterns := []string{"bob", "e\u0301*"}
-	if err := field.Patterns("f", patterns); err != nil || !field.Matches(patterns, "\u00e9lan") {
-		t.Errorf("%q (%v) does not match the composed spelling", patterns, err)
 	}
 }
 
