@@ -19,7 +19,7 @@ func (l Location) now() time.Time {
 	return time.Now()
 }
 
-// GuardClock makes db refuse every decision while this machine's clock is far
+// GuardClock makes db refuse every transaction while this machine's clock is far
 // from the store's. The guard is nil for a store without a clock of its own.
 func (l Location) GuardClock(ctx context.Context, db *txn.DB, backend Store) (*clock.Guard, error) {
 	guard, err := clock.NewGuard(ctx, backend, l.now)
@@ -50,9 +50,9 @@ type clockedQueue struct {
 }
 
 func (q clockedQueue) Consume(ctx context.Context, handle queue.Handler) {
-	admitted := func(ctx context.Context, message queue.Message) (time.Duration, error) {
+	checked := func(ctx context.Context, message queue.Message) (time.Duration, error) {
 		// An attempt that has begun must be able to record its result.
-		if ctx, err := q.db.Admit(ctx); err == nil {
+		if ctx, err := q.db.CheckClockOnce(ctx); err == nil {
 			return handle(ctx, message)
 		}
 		return clockCheckEvery, nil
@@ -63,7 +63,7 @@ func (q clockedQueue) Consume(ctx context.Context, handle queue.Handler) {
 			defer stop()
 			awaitClock(right, q.db, false)
 		}()
-		q.Queue.Consume(right, admitted)
+		q.Queue.Consume(right, checked)
 	}
 }
 

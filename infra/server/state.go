@@ -73,7 +73,7 @@ func (l Location) open(ctx context.Context, s *State) error {
 	return l.RememberStore()
 }
 
-// create writes the folder's files before it claims the store, so that they exist once
+// create writes the folder's files before it initialises the store, so that they exist once
 // the store is sealed, even after a crash or a concurrent start.
 func (l Location) create(ctx context.Context, s *State) error {
 	if l.SQLite() {
@@ -94,7 +94,7 @@ func (l Location) create(ctx context.Context, s *State) error {
 		return l.unwritable(err)
 	}
 	if err = l.unseal(ctx, s); errors.Is(err, txn.ErrWrongKeyring) {
-		// A node with another folder claimed the store first.
+		// A node with another folder initialised the store first.
 		for _, file := range created {
 			err = errors.Join(err, os.Remove(file))
 		}

@@ -110,12 +110,12 @@ func TestEachRecordObeysItsKindsEraseRule(t *testing.T) {
 			require.Equal(t, k.Partition(store.Digest(ann)), record.Key.Partition)
 		case kind.ByExpiry:
 			require.NotZero(t, record.Schedule.PurgeAt, record.Key)
-		case kind.Impersonal:
+		case kind.Nameless:
 			require.NotContains(t, string(item.Body), ann, record.Key)
 		}
 		return err
 	}))
 	for _, k := range kind.All() {
-		require.True(t, seen[k.Partition("")] || k.Erase() == kind.Impersonal, "no record of %s was tried", k.Partition("*"))
+		require.True(t, seen[k.Partition("")] || k.Erase() == kind.Nameless, "no record of %s was tried", k.Partition("*"))
 	}
 }

@@ -224,21 +224,25 @@ func TestARefusalByOneStepUndoesTheOther(t *testing.T) {
 	})
 }
 
-func TestARivalForTheValueStopsThePassword(t *testing.T) {
+func TestARivalForTheCodeStopsThePassword(t *testing.T) {
 	onEachStore(t, func(t *testing.T, n *node) {
-		// A rotating value is only read, so this also needs the commit to depend on it.
-		for _, kind := range []wire.TokenKind{wire.KindCode, wire.KindRotating} {
-			t.Run(string(kind), func(t *testing.T) {
-				user, value := n.forgetful(t, kind)
-				n.faults = []fault{func(apply func() error) error {
-					_, err := n.tokens.Revoke(t.Context(), fixture.Caller, wire.RevokeRequest{Subject: user, All: true})
-					require.NoError(t, err)
-					return apply()
-				}}
-				_, err := n.redeem(t.Context(), fixture.Keyed(user), user, value, newPassword)
-				require.Equal(t, problem.Revoked, problem.CodeOf(err), err)
-				n.expect(t, user, oldPassword, 1, value, problem.Revoked)
-			})
-		}
+		user, code := n.forgetful(t, wire.KindCode)
+		n.faults = []fault{func(apply func() error) error {
+			_, err := n.tokens.Revoke(t.Context(), fixture.Caller, wire.RevokeRequest{Subject: user, All: true})
+			require.NoError(t, err)
+			return apply()
+		}}
+		_, err := n.redeem(t.Context(), fixture.Keyed("redeem"), user, code, newPassword)
+		require.Equal(t, problem.Revoked, problem.CodeOf(err), err)
+		n.expect(t, user, oldPassword, 1, code, problem.Revoked)
+	})
+}
+
+func TestAValueThatCannotBeSpentSetsNoPassword(t *testing.T) {
+	onEachStore(t, func(t *testing.T, n *node) {
+		user, session := n.forgetful(t, wire.KindRotating)
+		_, err := n.redeem(t.Context(), fixture.Keyed("redeem"), user, session, newPassword)
+		require.Equal(t, problem.Mismatch, problem.CodeOf(err), err)
+		n.expect(t, user, oldPassword, 1, session, "")
 	})
 }

@@ -178,4 +178,4 @@ type oneRecord struct {
 
 func (s oneRecord) Get(context.Context, store.Key) (store.Record, error) { return s.record, nil }
 
-var testRecords = kind.Declare("test", kind.Keep, kind.Impersonal)
+var testRecords = kind.Declare("test", kind.Keep, kind.Nameless)

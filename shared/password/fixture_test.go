@@ -153,7 +153,7 @@ type quickHasher struct {
 	duringCheck atomic.Pointer[func()]
 }
 
-func (*quickHasher) Admit(context.Context, bool) (func(), error) { return func() {}, nil }
+func (*quickHasher) Acquire(context.Context, bool) (func(), error) { return func() {}, nil }
 
 func (*quickHasher) Costly(string) bool { return false }
 

@@ -31,8 +31,8 @@ type Service struct {
 
 // Hasher makes and checks slow hashes. Package hash has the real one.
 type Hasher interface {
-	// Admit waits for a slot to run a request that hashes, or refuses it.
-	Admit(ctx context.Context, costly bool) (release func(), err error)
+	// Acquire waits for a slot to run a request that hashes, or refuses it.
+	Acquire(ctx context.Context, costly bool) (release func(), err error)
 	// Costly reports whether a request that checks hash needs one of the slots for costly hashes.
 	Costly(hash string) bool
 	Hash(ctx context.Context, password string) (string, error)
@@ -49,7 +49,7 @@ var errCostly = errors.New("the user's hash needs a slot for costly hashes")
 // of guesses finds the user locked and hashes nothing.
 func Run[A any](ctx context.Context, s *Service, key *idempotency.Key, request idempotency.Request, decide func(context.Context, *txn.Tx) (A, error)) (A, error) {
 	inSlot := func(costly bool) (answer A, err error) {
-		release, err := s.Hasher.Admit(ctx, costly)
+		release, err := s.Hasher.Acquire(ctx, costly)
 		if err != nil {
 			return answer, err
 		}

@@ -24,7 +24,7 @@ const (
 )
 
 // The list is one record, so that a transaction reads it consistently, without an index.
-var listKey = kind.Declare("target", kind.Keep, kind.Impersonal).Key("all", "list")
+var listKey = kind.Declare("target", kind.Keep, kind.Nameless).Key("all", "list")
 
 // Load reads the list of targets.
 func Load(tx *txn.Tx) (Configs, error) {

@@ -10,7 +10,8 @@ import (
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-// DefaultMaxCalls is the most calls that one process has under way on one target.
+// DefaultMaxCalls limits one process's concurrent calls to a target, unless its type
+// sets MaxCalls.
 const DefaultMaxCalls = 8
 
 // types has the descriptor of each type of target. Package pool names their drivers.

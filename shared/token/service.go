@@ -66,22 +66,38 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 		repeatable.Lifetime = idempotency.VerifyLifetime
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.TokenVerified, error) {
-		return Spend(tx, presented)
+		r, err := loadIssued(tx, presented.Name)
+		if err != nil {
+			return wire.TokenVerified{}, err
+		}
+		return verify(tx, r, presented)
 	})
 }
 
-// Spend is Verify as a step. If it refuses, the transaction must end with that
-// error, and then commits nothing but the count of a wrong guess.
+// Spend is the step that accepts a one-time code, and no other kind of value. If it
+// refuses, the transaction must end with that error, and then commits nothing but
+// the count of a wrong guess.
 func Spend(tx *txn.Tx, presented Presented) (wire.TokenVerified, error) {
-	key := presented.Name.key()
-	var r record
-	found, err := tx.Get(key, &r)
+	r, err := loadIssued(tx, presented.Name)
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
-	if !found {
-		return wire.TokenVerified{}, problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
+	if !r.isCode() {
+		return wire.TokenVerified{}, problem.New(problem.Mismatch, "this purpose has a rotating token, and not a code")
 	}
+	return verify(tx, r, presented)
+}
+
+func loadIssued(tx *txn.Tx, n name) (r record, err error) {
+	found, err := tx.Get(n.key(), &r)
+	if err == nil && !found {
+		err = problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
+	}
+	return r, err
+}
+
+func verify(tx *txn.Tx, r record, presented Presented) (wire.TokenVerified, error) {
+	key := presented.Name.key()
 	v := r.verify(presented, tx.Now())
 	if v.changed {
 		tx.Put(key, r, r.schedule())
@@ -93,8 +109,6 @@ func Spend(tx *txn.Tx, presented Presented) (wire.TokenVerified, error) {
 		// Even a shared successor is remembered: a retry that came after the
 		// grace would otherwise look like theft.
 		tx.Touch()
-	} else {
-		tx.Depend(key) // A rotating value is only read. Other steps must not commit after its revoke.
 	}
 	return wire.TokenVerified{Valid: true, Version: v.version, Next: v.next}, nil
 }

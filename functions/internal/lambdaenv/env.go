@@ -80,7 +80,7 @@ func open(ctx context.Context, log *slog.Logger) (*Env, error) {
 		return nil, err
 	}
 	env.initialized = check.Exists()
-	return env, check.Admits(db.Keyring)
+	return env, check.Accepts(db.Keyring)
 }
 
 // Server returns an api.Server with the function's keys, log and metrics.

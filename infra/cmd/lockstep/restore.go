@@ -73,6 +73,9 @@ func (c restoreCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return usageError(err)
 	}
+	if err := archive.Allows(mode); err != nil {
+		return refused(err)
+	}
 	// A move may be on its way back to SQLite.
 	if err := c.CheckNotMoved(); err != nil && mode != backup.Move {
 		return usageError(err)

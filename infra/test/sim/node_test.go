@@ -138,7 +138,7 @@ func withSalt(salt, password string) string {
 	return saltedPrefix + salt + "$" + base64.RawStdEncoding.EncodeToString(key[:])
 }
 
-func (quickHasher) Admit(context.Context, bool) (func(), error) { return func() {}, nil }
+func (quickHasher) Acquire(context.Context, bool) (func(), error) { return func() {}, nil }
 
 func (quickHasher) Costly(string) bool { return false }
 

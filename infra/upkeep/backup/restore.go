@@ -74,7 +74,7 @@ func (d Deployment) Restore(ctx context.Context, archive Archive, mode Mode) err
 	if err := archive.Allows(mode); err != nil {
 		return err
 	}
-	keyID, err := d.claim(ctx, archive.ID+" "+string(mode))
+	keyID, err := d.begin(ctx, archive.ID+" "+string(mode))
 	if err != nil {
 		return err
 	}
@@ -89,9 +89,9 @@ func (d Deployment) Restore(ctx context.Context, archive Archive, mode Mode) err
 	return d.DB.SetGate(ctx, gate)
 }
 
-// claim closes the store's gate, and records the restore's name in it. A deployment that
+// begin closes the store's gate, and records the restore's name in it. A deployment that
 // has only been started counts as empty, and loses its first admin key.
-func (d Deployment) claim(ctx context.Context, name string) (keyID string, err error) {
+func (d Deployment) begin(ctx context.Context, name string) (keyID string, err error) {
 	gate, err := d.DB.Gate(ctx)
 	switch {
 	case err != nil || gate.Restoring == name:

@@ -256,4 +256,4 @@ func TestAFinalBackupFailsIfTheStoreThaws(t *testing.T) {
 	w.refuses(err, "unfrozen")
 }
 
-var testRecords = kind.Declare("test", kind.Keep, kind.Impersonal)
+var testRecords = kind.Declare("test", kind.Keep, kind.Nameless)

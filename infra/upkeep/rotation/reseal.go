@@ -139,9 +139,6 @@ func (r Rotator) loadJob(ctx context.Context) (job, error) {
 // saveJob shares its commit with the lease, so a job that paused past it saves nothing.
 func (r Rotator) saveJob(ctx context.Context, grant lease.Grant, j job) error {
 	return r.DB.Update(ctx, func(tx *txn.Tx) error {
-		if _, err := tx.Get(JobKey, &job{}); err != nil {
-			return err
-		}
 		tx.Put(JobKey, j, store.Schedule{})
 		return lease.Renew(tx, grant, tx.Now().Add(leaseTerm))
 	})

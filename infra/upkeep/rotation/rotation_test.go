@@ -85,7 +85,7 @@ func (s site) roles() map[string]rotation.Role {
 	return roles
 }
 
-var counters = kind.Declare("test", kind.Keep, kind.Impersonal)
+var counters = kind.Declare("test", kind.Keep, kind.Nameless)
 
 func counter(i int) store.Key { return counters.Key(fmt.Sprintf("%05d", i), "n") }
 

@@ -29,7 +29,7 @@ var (
 	// scopes gives the order in which a key lists them.
 	scopes = []wire.Scope{wire.ScopeTokens, wire.ScopeAuthenticators, wire.ScopePasswords, wire.ScopeReset, wire.ScopeAdmin}
 
-	apiKeys        = kind.Declare("key", kind.Keep, kind.Impersonal)
+	apiKeys        = kind.Declare("key", kind.Keep, kind.Nameless)
 	bootstrap      = apiKeys.Key("bootstrap", "done")
 	namesPartition = apiKeys.Partition("names")
 )
@@ -93,7 +93,7 @@ func (r Registry) Create(ctx context.Context, caller Caller, request wire.Create
 
 func put(tx *txn.Tx, name string, granted []wire.Scope, secret string) Key {
 	key := Key{ID: store.Digest(secret), Name: name, Scopes: granted, CreatedAt: tx.Now()}
-	tx.Put(byID(key.ID), key, store.Schedule{})
+	tx.Create(byID(key.ID), key, store.Schedule{})
 	tx.Put(byName(name), key, store.Schedule{})
 	return key
 }
@@ -160,9 +160,6 @@ func (r Registry) ReplaceAdmin(ctx context.Context) (string, error) {
 			tx.Delete(byID(lost.ID))
 		}
 		// Otherwise a later first start would try to make this key again.
-		if _, err := tx.Get(bootstrap, &struct{}{}); err != nil {
-			return err
-		}
 		tx.Put(bootstrap, struct{}{}, store.Schedule{})
 		put(tx, firstName, []wire.Scope{wire.ScopeAdmin}, secret)
 		return nil

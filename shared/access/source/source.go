@@ -23,7 +23,7 @@ const (
 	maxReplaced = 8
 )
 
-var partition = kind.Declare("source", kind.Keep, kind.Impersonal).Partition("all")
+var partition = kind.Declare("source", kind.Keep, kind.Nameless).Partition("all")
 
 type record struct {
 	Name       string   `json:"name"`

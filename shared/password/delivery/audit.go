@@ -65,7 +65,7 @@ func auditTarget(ctx context.Context, connector target.Connector, user *record.U
 	}
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout())
 	defer cancel()
-	held, err := connection.Inspect(ctx, user.ID)
+	stored, err := connection.Inspect(ctx, user.ID)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return wire.AuditUnknown, fmt.Sprintf("this target cannot be read; the last version that it confirmed is %d", user.TargetStates[config.ID].Version)
 	}
@@ -73,10 +73,10 @@ func auditTarget(ctx context.Context, connector target.Connector, user *record.U
 		return wire.AuditUnknown, resultOf(err).Error
 	}
 	// An imported hash often came from this very target.
-	if same, ok := verifier.FromHash(config.Format(), user.Hash); ok && same.Fingerprint() == held.Fingerprint || user.Hash == held.Fingerprint {
+	if same, ok := verifier.FromHash(config.Format(), user.Hash); ok && same.Fingerprint() == stored.Fingerprint || user.Hash == stored.Fingerprint {
 		return wire.InSync, ""
 	}
-	state := user.Judge(config.ID, held.Fingerprint)
+	state := user.AuditState(config.ID, stored.Fingerprint)
 	return state, auditDetails[state]
 }
 

@@ -95,20 +95,20 @@ type fence struct {
 	observe  bool
 }
 
-func (f *fence) Admit(ctx context.Context, held target.Stored) (int64, error) {
+func (f *fence) Admit(ctx context.Context, stored target.Stored) (int64, error) {
 	if f.observe {
-		observed, err := txn.Run(ctx, f.service.DB, func(tx *txn.Tx) (*record.Record, error) { return f.recordObservation(tx, held) })
+		observed, err := txn.Run(ctx, f.service.DB, func(tx *txn.Tx) (*record.Record, error) { return f.recordObservation(tx, stored) })
 		if err != nil {
 			return 0, fmt.Errorf("record what the target holds: %w", err)
 		}
 		f.record, f.observe = observed, false
 	}
-	return f.record.Admit(f.targetID, held)
+	return f.record.Admit(f.targetID, stored)
 }
 
 // recordObservation records that the target's present value may be overwritten. First
 // contact and a force each allow that once.
-func (f *fence) recordObservation(tx *txn.Tx, held target.Stored) (*record.Record, error) {
+func (f *fence) recordObservation(tx *txn.Tx, stored target.Stored) (*record.Record, error) {
 	t, err := f.service.Find(tx, f.task.ID)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (f *fence) recordObservation(tx *txn.Tx, held target.Stored) (*record.Recor
 	if err != nil {
 		return nil, err
 	}
-	user.Observe(f.targetID, held)
+	user.Observe(f.targetID, stored)
 	t.Deliveries[slices.IndexFunc(t.Deliveries, func(d task.Delivery) bool { return d.TargetID == f.targetID })].Force = false
 	f.service.save(tx, t)
 	user.Save(tx)

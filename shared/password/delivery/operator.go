@@ -143,7 +143,7 @@ func (s *Service) merge(tx *txn.Tx, failed *task.Task, action task.Action) (wire
 	}
 	for _, d := range deliveries {
 		if d.Status == wire.Committed {
-			user.Carry(d.TargetID)
+			user.ConfirmUnchanged(d.TargetID)
 		}
 	}
 	user.Save(tx)

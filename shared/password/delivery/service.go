@@ -108,6 +108,7 @@ func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, del
 	t.Attribute(action)
 	user.Save(tx)
 	user.SaveDelta(tx)
+	tx.Create(task.Key(t.ID), t, t.Schedule()) // The ID is new, so there is nothing to read.
 	s.saveAndWake(tx, t)
 	return t, nil
 }

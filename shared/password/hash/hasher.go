@@ -181,10 +181,10 @@ func newAdmission(running, queue int64) admission {
 	return admission{running: semaphore.NewWeighted(running), admitted: semaphore.NewWeighted(running + queue)}
 }
 
-// Admit waits for a slot to run a request that hashes. Those that check a Costly hash
+// Acquire waits for a slot to run a request that hashes. Those that check a Costly hash
 // have a queue of their own, and half the processors at most. It refuses with
 // problem.Unavailable at once if the queue is full, or after 10 seconds in it.
-func (h *Hasher) Admit(ctx context.Context, costly bool) (release func(), err error) {
+func (h *Hasher) Acquire(ctx context.Context, costly bool) (release func(), err error) {
 	if costly {
 		return h.costly.admit(ctx)
 	}

@@ -124,7 +124,7 @@ func TestAFloodIsQueuedOrRefusedAtOnce(t *testing.T) {
 			var group sync.WaitGroup
 			for range callers {
 				group.Go(func() {
-					release, err := h.Admit(t.Context(), false)
+					release, err := h.Acquire(t.Context(), false)
 					if err == nil {
 						defer release()
 						check(t, h, "", "guess", false)
@@ -147,21 +147,21 @@ func TestAFloodIsQueuedOrRefusedAtOnce(t *testing.T) {
 func TestWaitersGiveUpTheirPlaces(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHasher(1)
-		release, _ := h.Admit(t.Context(), false)
-		_, _ = h.Admit(t.Context(), false)
+		release, _ := h.Acquire(t.Context(), false)
+		_, _ = h.Acquire(t.Context(), false)
 		for range 2 * minQueue {
 			began := time.Now()
-			if _, err := h.Admit(t.Context(), false); problem.CodeOf(err) != problem.Unavailable || time.Since(began) != maxWait {
+			if _, err := h.Acquire(t.Context(), false); problem.CodeOf(err) != problem.Unavailable || time.Since(began) != maxWait {
 				t.Fatalf("after %v: %v", time.Since(began), err)
 			}
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := h.Admit(ctx, false); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := h.Acquire(ctx, false); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatal(err)
 		}
 		release()
-		if _, err := h.Admit(t.Context(), false); err != nil {
+		if _, err := h.Acquire(t.Context(), false); err != nil {
 			t.Fatal(err)
 		}
 	})

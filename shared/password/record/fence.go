@@ -80,24 +80,24 @@ func (r *Record) WillSend(targetID, fingerprint string) {
 
 // Observe records what a target holds, and so allows it to be replaced: on first
 // contact, or under an operator's force.
-func (r *Record) Observe(targetID string, held target.Stored) {
+func (r *Record) Observe(targetID string, stored target.Stored) {
 	r.editState(targetID, func(s *TargetState) {
-		s.Known, s.Expected, s.Version = r.digest(held.Fingerprint), false, 0
-		if held.Version > r.Version+s.Offset {
-			s.Offset = held.Version - r.Version + 1
+		s.Known, s.Expected, s.Version = r.digest(stored.Fingerprint), false, 0
+		if stored.Version > r.Version+s.Offset {
+			s.Offset = stored.Version - r.Version + 1
 		}
 	})
 }
 
 // Admit returns the number to write beside the current version, or a conflict
 // if the target holds anything but its last known value or one sent since.
-func (r *Record) Admit(targetID string, held target.Stored) (int64, error) {
+func (r *Record) Admit(targetID string, stored target.Stored) (int64, error) {
 	state := r.TargetStates[targetID]
 	version := r.Version + state.Offset
 	switch {
-	case held.Version > version:
+	case stored.Version > version:
 		return 0, target.Conflict("the target holds a later version than this one")
-	case !state.knows(r.digest(held.Fingerprint)) && !state.unused(held.Fingerprint):
+	case !state.knows(r.digest(stored.Fingerprint)) && !state.unused(stored.Fingerprint):
 		return 0, target.Conflict("the target holds a password that was set by someone else")
 	}
 	return version, nil
@@ -123,14 +123,14 @@ func (r *Record) SentBy(targetID string) {
 	r.editState(targetID, func(s *TargetState) { s.LastHash, s.Version = r.Hash, r.Version })
 }
 
-// Carry records that a target which confirmed the version before needs no
+// ConfirmUnchanged records that a target which confirmed the version before needs no
 // delivery of the current one, which has the same password.
-func (r *Record) Carry(targetID string) {
+func (r *Record) ConfirmUnchanged(targetID string) {
 	r.editState(targetID, func(s *TargetState) { s.Version = r.Version })
 }
 
-// Judge says how a fingerprint found on a target relates to the current password.
-func (r *Record) Judge(targetID, fingerprint string) wire.AuditState {
+// AuditState says how a fingerprint found on a target relates to the current password.
+func (r *Record) AuditState(targetID, fingerprint string) wire.AuditState {
 	state, digest := r.TargetStates[targetID], r.digest(fingerprint)
 	switch {
 	case state.Version == r.Version && digest == state.Known,

@@ -125,7 +125,7 @@ func Run[A any](ctx context.Context, db *txn.DB, key *Key, request Request, deci
 					return none, err
 				}
 			}
-			tx.Put(key.recordKey(), first, store.Schedule{PurgeAt: expiry})
+			tx.Create(key.recordKey(), first, store.Schedule{PurgeAt: expiry})
 		}
 		return answer, outcome
 	})

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	counter = kind.Declare("test", kind.Keep, kind.Impersonal).Key("counter", "a")
+	counter = kind.Declare("test", kind.Keep, kind.Nameless).Key("counter", "a")
 	key     = idempotency.Key{Owner: "backend", Value: "intent-1", Route: "/add"}
 	request = idempotency.Request{Fields: "one"}
 )
@@ -65,9 +65,9 @@ type result struct {
 	Replayed bool
 }
 
-type decision = func(*txn.Tx) (int, error)
+type transaction = func(*txn.Tx) (int, error)
 
-func (f fixture) call(key idempotency.Key, request idempotency.Request, decide decision) result {
+func (f fixture) call(key idempotency.Key, request idempotency.Request, decide transaction) result {
 	answer, err := idempotency.Run(f.Context(), f.db, &key, request, decide)
 	return result{answer, problem.CodeOf(err), key.Replayed}
 }
@@ -112,7 +112,7 @@ func guessWrong(tx *txn.Tx) (int, error) {
 
 func TestConcurrentCopiesHaveOneEffectAndOneAnswer(t *testing.T) {
 	for name, test := range map[string]struct {
-		decide decision
+		decide transaction
 		want   result
 	}{
 		"a change":          {increment, result{Answer: 1}},
@@ -163,7 +163,7 @@ func TestAKeyServesOneRequestOfOneOwner(t *testing.T) {
 		f.call(key, request, increment)
 		otherRoute, otherOwner := key, key
 		otherRoute.Route, otherOwner.Owner = "/other", "stranger"
-		for _, decide := range []decision{increment, spend, look} {
+		for _, decide := range []transaction{increment, spend, look} {
 			f.expect("other fields", f.call(key, idempotency.Request{Fields: "two"}, decide), reused)
 			f.expect("another route", f.call(otherRoute, request, decide), reused)
 		}
@@ -230,7 +230,7 @@ func TestAFreshKeyCostsNoRead(t *testing.T) {
 	simulate(t, func(f fixture) {
 		f.call(key, request, increment)
 		if reads := f.store.reads.Load(); reads != 1 {
-			f.Errorf("there were %d reads, want only the decision's own", reads)
+			f.Errorf("there were %d reads, want only the transaction's own", reads)
 		}
 	})
 }

@@ -38,7 +38,7 @@ func Declare(prefix string, restore RestoreRule, erase EraseRule) Kind {
 	if _, taken := declared[prefix]; taken || strings.Contains(prefix, "#") || !store.ValidKeyPart(prefix) {
 		panic(fmt.Sprintf("kind: the prefix %q is taken or not valid", prefix))
 	}
-	if restore == nil || !slices.Contains([]EraseRule{ByAccountID, ByExpiry, Impersonal}, erase) {
+	if restore == nil || !slices.Contains([]EraseRule{ByAccountID, ByExpiry, Nameless}, erase) {
 		panic(fmt.Sprintf("kind: %s needs a restore rule and an erase rule", prefix))
 	}
 	declared[prefix] = Kind{prefix: prefix, restore: restore, erase: erase}
@@ -48,7 +48,7 @@ func Declare(prefix string, restore RestoreRule, erase EraseRule) Kind {
 // DeclareLocal is Declare for records that mean nothing in another store, and that
 // a backup therefore leaves out.
 func DeclareLocal(prefix string) Kind {
-	k := Declare(prefix, func(*Item, Gap) (bool, error) { return false, nil }, Impersonal)
+	k := Declare(prefix, func(*Item, Gap) (bool, error) { return false, nil }, Nameless)
 	k.local = true
 	declared[prefix] = k
 	return k
@@ -99,10 +99,12 @@ const (
 	// ByAccountID records are in the partition named by store.Digest of the
 	// account's ID, so they can be found and deleted.
 	ByAccountID EraseRule = "by account ID"
-	// ByExpiry records can't be found by the account's ID, and are purged in time.
+	// ByExpiry records can't be found by the account's ID. They are purged in time,
+	// though a task must first be closed.
 	ByExpiry EraseRule = "by expiry"
-	// Impersonal records hold nothing about an account, except IDs that an operator listed.
-	Impersonal EraseRule = "not personal"
+	// Nameless records stay. They hold no account's ID, except those that an operator
+	// listed, but a key may be a digest of one, as that of a worker's lease is.
+	Nameless EraseRule = "nameless"
 )
 
 // Item is a record without its seal.

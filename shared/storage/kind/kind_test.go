@@ -8,13 +8,13 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
-var doubled = Declare("doubled", Edit(func(n *int, _ Gap) { *n *= 2 }), Impersonal)
+var doubled = Declare("doubled", Edit(func(n *int, _ Gap) { *n *= 2 }), Nameless)
 
 func TestAnIncompleteDeclarationStopsTheProgram(t *testing.T) {
-	require.Panics(t, func() { Declare("a", nil, Impersonal) }, "no restore rule")
+	require.Panics(t, func() { Declare("a", nil, Nameless) }, "no restore rule")
 	require.Panics(t, func() { Declare("b", Keep, "") }, "no erase rule")
-	require.Panics(t, func() { Declare("doubled", Keep, Impersonal) }, "a repeated prefix")
-	require.Panics(t, func() { Declare("c#d", Keep, Impersonal) }, "a prefix that no key can have")
+	require.Panics(t, func() { Declare("doubled", Keep, Nameless) }, "a repeated prefix")
+	require.Panics(t, func() { Declare("c#d", Keep, Nameless) }, "a prefix that no key can have")
 	require.Len(t, All(), 1)
 }
 

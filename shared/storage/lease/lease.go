@@ -36,7 +36,7 @@ type Grant struct {
 	Until        time.Time
 }
 
-var leases = kind.Declare("lease", kind.Keep, kind.Impersonal)
+var leases = kind.Declare("lease", kind.Keep, kind.Nameless)
 
 // record outlives its grants and is never purged, since it carries the fencing token.
 type record struct {

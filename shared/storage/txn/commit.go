@@ -92,7 +92,9 @@ const (
 // outcomeOfAll takes the strongest evidence, since a commit is all or nothing.
 func (tx *Tx) outcomeOfAll(writes []store.Write) outcome {
 	verdict, unread, blocked := unknown, false, false
-	for _, write := range slices.Backward(writes) { // The checks first: what blocks the commit must predate the evidence.
+	// Checks are read first. Otherwise the commit could land after its own records
+	// were read, and a check that then changed would make it look lost.
+	for _, write := range slices.Backward(writes) {
 		if write.CheckOnly && write.Expect == 0 {
 			continue // This blocks nothing for good, since the record may be deleted again.
 		}

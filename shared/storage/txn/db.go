@@ -45,7 +45,7 @@ func Run[A any](ctx context.Context, db *DB, decide func(tx *Tx) (A, error)) (A,
 	defer cancel()
 	var none A
 	for attempt := 0; ; attempt++ {
-		if err := db.checkClockUnlessAdmitted(attempts); err != nil {
+		if err := db.checkClockUnlessChecked(attempts); err != nil {
 			return none, err
 		}
 		tx := &Tx{ctx: attempts, db: db, attempt: attempt}
@@ -116,19 +116,19 @@ func (db *DB) CheckClock() error {
 	return db.ClockCheck()
 }
 
-type admittedKey struct{}
+type clockCheckedKey struct{}
 
-// Admit checks the clock once for work of several transactions that must not stop
-// halfway. Run does not check it again under the context that Admit returns.
-func (db *DB) Admit(ctx context.Context) (context.Context, error) {
+// CheckClockOnce checks the clock for work of several transactions that must not stop
+// halfway. Run does not check it again under the context that CheckClockOnce returns.
+func (db *DB) CheckClockOnce(ctx context.Context) (context.Context, error) {
 	if err := db.CheckClock(); err != nil {
 		return nil, err
 	}
-	return context.WithValue(ctx, admittedKey{}, db), nil
+	return context.WithValue(ctx, clockCheckedKey{}, db), nil
 }
 
-func (db *DB) checkClockUnlessAdmitted(ctx context.Context) error {
-	if err := db.CheckClock(); err != nil && ctx.Value(admittedKey{}) != db {
+func (db *DB) checkClockUnlessChecked(ctx context.Context) error {
+	if err := db.CheckClock(); err != nil && ctx.Value(clockCheckedKey{}) != db {
 		return err
 	}
 	return nil

@@ -100,15 +100,15 @@ func TestFormatOneOpens(t *testing.T) {
 
 func TestAStoreRefusesAnyKeyringButItsFirst(t *testing.T) {
 	db := newDB(t)
-	claimed := func() bool {
+	initialised := func() bool {
 		sealed, err := txn.Sealed(t.Context(), db.Store)
 		require.NoError(t, err)
 		return sealed
 	}
-	if claimed() {
-		t.Error("an empty store is claimed")
+	if initialised() {
+		t.Error("an empty store is initialised")
 	}
-	// The other node claims the store after this one has found it empty.
+	// The other node initialises the store after this one has found it empty.
 	loser := through(&txn.DB{Store: db.Store, Keyring: newDB(t).Keyring}, func(apply func() error) error {
 		require.NoError(t, db.CheckKeyring(t.Context()))
 		return apply()
@@ -120,13 +120,13 @@ func TestAStoreRefusesAnyKeyringButItsFirst(t *testing.T) {
 			t.Errorf("got %v, want %v", err, txn.ErrWrongKeyring)
 		}
 		check, err := txn.ReadKeyCheck(t.Context(), db.Store)
-		require.NoError(t, errors.Join(err, check.Admits(db.Keyring)))
-		if err := check.Admits(wrong.Keyring); !errors.Is(err, txn.ErrWrongKeyring) {
+		require.NoError(t, errors.Join(err, check.Accepts(db.Keyring)))
+		if err := check.Accepts(wrong.Keyring); !errors.Is(err, txn.ErrWrongKeyring) {
 			t.Errorf("the key check gave %v, want %v", err, txn.ErrWrongKeyring)
 		}
 	}
 	require.NoError(t, db.CheckKeyring(t.Context()))
-	if !claimed() {
-		t.Error("the store is not claimed")
+	if !initialised() {
+		t.Error("the store is not initialised")
 	}
 }

@@ -22,7 +22,7 @@ var Meta = kind.DeclareLocal("meta")
 var keyCheck = Meta.Key("keycheck", "keycheck")
 
 // CheckKeyring makes sure that the keyring opens this store. The first keyring to be
-// checked claims an empty store. A store that is half restored is refused.
+// checked initialises an empty store. A store that is half restored is refused.
 func (db *DB) CheckKeyring(ctx context.Context) error {
 	return explainKeyCheck(db.Update(ctx, func(tx *Tx) error {
 		var gate Gate
@@ -44,13 +44,13 @@ func explainKeyCheck(err error) error {
 	return err
 }
 
-// Sealed reports whether a keyring has already claimed the store.
+// Sealed reports whether a keyring has already initialised the store.
 func Sealed(ctx context.Context, s store.Store) (bool, error) {
 	check, err := ReadKeyCheck(ctx, s)
 	return check.Exists(), err
 }
 
-// KeyCheck is the record that shows which keyring has claimed a store. It can be
+// KeyCheck is the record that shows which keyring has initialised a store. It can be
 // read while the keyring is still loading.
 type KeyCheck struct{ record store.Record }
 
@@ -63,11 +63,11 @@ func ReadKeyCheck(ctx context.Context, s store.Store) (KeyCheck, error) {
 	return KeyCheck{record}, err
 }
 
-// Exists reports whether a keyring has claimed the store.
+// Exists reports whether a keyring has initialised the store.
 func (k KeyCheck) Exists() bool { return k.record.Revision != 0 }
 
-// Admits is CheckKeyring without another read, and without claiming an empty store.
-func (k KeyCheck) Admits(ring *keyring.Keyring) error {
+// Accepts is CheckKeyring without another read, and without initialising an empty store.
+func (k KeyCheck) Accepts(ring *keyring.Keyring) error {
 	gate, err := k.gate(ring)
 	if gate.Restoring != "" {
 		return ErrRestoring
@@ -109,7 +109,7 @@ var (
 // every few seconds.
 type Gate struct {
 	// KeyID names the key to seal under, which is that of the key check itself.
-	// It is "" for a store that no keyring has claimed.
+	// It is "" for a store that no keyring has initialised.
 	KeyID  string `json:"-"`
 	Frozen bool   `json:"frozen,omitzero"`
 	// Restoring names the restore that is filling the store.

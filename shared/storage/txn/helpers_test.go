@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	numbers = kind.Declare("test", kind.Keep, kind.Impersonal)
+	numbers = kind.Declare("test", kind.Keep, kind.Nameless)
 	counter = numbers.Key("counter", "a")
 	second  = numbers.Key("other", "a")
 

@@ -41,7 +41,7 @@ type change struct {
 	key      store.Key
 	body     []byte
 	schedule store.Schedule
-	// create means that the record was put without being read, and must be absent
+	// create means that the record was written without being read, and must be absent
 	// even if a later step reads it from the store, as List does.
 	create bool
 }
@@ -106,9 +106,20 @@ func All[T any](tx *Tx, partition string) ([]T, error) {
 	return values, nil
 }
 
-// Put writes value as it is now: a later edit needs another Put. The commit
-// requires the record to be as it was read or, if it was not read, to be absent.
+// Put writes value as it is now: a later edit needs another Put. It reads the record
+// if the transaction has not, and the commit requires it to be as it was read.
 func (tx *Tx) Put(key store.Key, value any, schedule store.Schedule) {
+	if tx.changeOf(key) < 0 {
+		_, err := tx.load(key)
+		tx.fail(err)
+	}
+	tx.Create(key, value, schedule)
+}
+
+// Create is Put without the read, for a key that is almost surely new. If an unread
+// record has that key, the commit conflicts, so the next attempt must read it or
+// choose another key.
+func (tx *Tx) Create(key store.Key, value any, schedule store.Schedule) {
 	if _, err := kind.Of(key); err != nil {
 		tx.fail(fmt.Errorf("%w: %w", store.ErrInvalid, err))
 		return
@@ -156,7 +167,7 @@ func (tx *Tx) AfterCommit(name string, work func(context.Context)) {
 // counted wrong guess. Return its result: the caller then gets the refusal only after
 // that record's write, if there is one, has committed.
 //
-// What earlier steps wrote is dropped. The commit still depends on those records, so
+// Writes to other records are dropped. The commit still depends on those records, so
 // that racing guesses at an earlier step cannot get past that step's limit.
 func (tx *Tx) Refuse(refusal *problem.Error, keep store.Key) error {
 	var kept []change

@@ -50,7 +50,7 @@ func TestAListShowsTheTransactionsOwnWrites(t *testing.T) {
 		bump(t, tx, d)
 		tx.Delete(b)
 		tx.Delete(d)
-		tx.Put(second, 9, store.Schedule{})
+		tx.Create(second, 9, store.Schedule{})
 		values, _ = txn.All[int](tx, a.Partition)
 		require.Equal(t, []int{1, 8}, values)
 		return err
@@ -204,7 +204,7 @@ func TestATransactionCannotSucceedAfterARefusal(t *testing.T) {
 	holds(t, db, counter, 0)
 }
 
-func TestAPutWithoutAReadOnlyCreatesWhateverIsReadLater(t *testing.T) {
+func TestCreateReplacesNothingWhateverIsReadLater(t *testing.T) {
 	db := newDB(t)
 	add(t, db, counter, 1)
 	errConflicted := errors.New("the first attempt conflicted")
@@ -212,11 +212,22 @@ func TestAPutWithoutAReadOnlyCreatesWhateverIsReadLater(t *testing.T) {
 		if tx.Repeated() {
 			return errConflicted
 		}
-		tx.Put(counter, 7, store.Schedule{})
+		tx.Create(counter, 7, store.Schedule{})
 		_, err := tx.List(counter.Partition)
 		bump(t, tx, counter)
 		return err
 	})
 	require.ErrorIs(t, err, errConflicted)
 	holds(t, db, counter, 1)
+}
+
+func TestAPutNeedsNoGetToReplaceARecord(t *testing.T) {
+	db := newDB(t)
+	add(t, db, counter, 1)
+	require.NoError(t, db.Update(t.Context(), func(tx *txn.Tx) error {
+		require.False(t, tx.Repeated())
+		tx.Put(counter, 7, store.Schedule{})
+		return nil
+	}))
+	holds(t, db, counter, 7)
 }

@@ -1,4 +1,4 @@
-"""Loaded by Schemathesis in openapifuzz_test.go."""
+"""Loaded by Schemathesis in openapi_test.go."""
 
 import re
 

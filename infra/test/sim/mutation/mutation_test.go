@@ -22,7 +22,7 @@ var mutations = []struct {
 }{
 	{
 		without: "the fence", file: "shared/password/record/fence.go", broken: "monotonic|no blind overwrite",
-		cut: "switch {\n\tcase held.Version > version:", paste: "switch {\n\tcase true:\n\tcase held.Version > version:",
+		cut: "switch {\n\tcase stored.Version > version:", paste: "switch {\n\tcase true:\n\tcase stored.Version > version:",
 	},
 	{
 		without: "the idempotency lookup", file: "shared/storage/idempotency/idempotency.go", broken: "one effect|no false refusal",
