@@ -44,8 +44,11 @@ test: ## Run the tests that need only Go, and name the others
 test-all: test-servers ## Install the test servers and run every test, with the race detector
 	CGO_ENABLED=1 LOCKSTEP_TEST_ALL=1 go run ./infra/tools/testreport -race $(TEST_FLAGS) $(PACKAGES)
 
+# Installs mostly wait on the network, so they overlap. apt allows only one at a time.
 test-servers:
-	@set -e; for script in $(wildcard infra/test/testenv/install/*.sh); do echo "$$script"; TOOLS="$(TOOLS)" bash "$$script"; done
+	@grep -L apt_ infra/test/testenv/install/*.sh | TOOLS="$(TOOLS)" xargs -t -n 1 -P 4 bash & others=$$!; \
+		grep -l apt_ infra/test/testenv/install/*.sh | TOOLS="$(TOOLS)" xargs -t -n 1 bash; status=$$?; \
+		wait $$others && exit $$status
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(GOLANGCI_LINT) run $(PACKAGES)

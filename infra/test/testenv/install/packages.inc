@@ -46,11 +46,12 @@ conda_install() {
 }
 
 # pip_install FOLDER ARGUMENT... installs into a virtual environment, .tools/FOLDER.
+# Compiling every module ahead of time would take longer than the download.
 pip_install() {
 	venv="$tools/$1"
 	shift
 	[ "$(cat "$venv/installed" 2>/dev/null)" = "$*" ] && return
 	python3 -m venv --clear "$venv"
-	"$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+	"$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"
 	echo "$*" >"$venv/installed"
 }

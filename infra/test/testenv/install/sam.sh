@@ -3,5 +3,4 @@
 set -eu
 . "$(dirname "$0")/packages.inc"
 
-# Compiling every module ahead of time would take longer than the download.
-pip_install sam --no-compile aws-sam-cli==1.170.0
+pip_install sam aws-sam-cli==1.170.0
