@@ -8,7 +8,9 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-li
 # packages. Only the race detector needs another, with cgo.
 export CGO_ENABLED := 0
 # Debug information costs a fifth of the compiler's time, and inlining half of go-redis's.
-NOT_INLINED := github.com/redis/go-redis/... github.com/chromedp/cdproto/...
+# The other clients here are as large, and wait on the network too.
+NOT_INLINED := github.com/redis/go-redis/... github.com/chromedp/... github.com/jackc/pgx/... github.com/aws/... \
+	google.golang.org/protobuf/... github.com/prometheus/...
 # SQLite's engine and the inner loops of the password hashes work on memory of their own,
 # and are many times slower under the race detector. It watches all code that calls them.
 NOT_INSTRUMENTED := modernc.org/sqlite/lib modernc.org/libc modernc.org/memory \
