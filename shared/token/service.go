@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
+	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
@@ -61,16 +62,17 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
+	key := presented.Name.key()
 	repeatable := idempotency.Request{Fields: presented}
 	if !presented.Rotate {
 		repeatable.Lifetime = idempotency.VerifyLifetime
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.TokenVerified, error) {
-		r, err := loadIssued(tx, presented.Name)
+		r, err := loadIssued(tx, key)
 		if err != nil {
 			return wire.TokenVerified{}, err
 		}
-		return verify(tx, r, presented)
+		return verify(tx, key, r, presented)
 	})
 }
 
@@ -78,26 +80,26 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 // refuses, the transaction must end with that error, and then commits nothing but
 // the count of a wrong guess.
 func Spend(tx *txn.Tx, presented Presented) (wire.TokenVerified, error) {
-	r, err := loadIssued(tx, presented.Name)
+	key := presented.Name.key()
+	r, err := loadIssued(tx, key)
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
 	if !r.isCode() {
 		return wire.TokenVerified{}, problem.New(problem.Mismatch, "this purpose has a rotating token, and not a code")
 	}
-	return verify(tx, r, presented)
+	return verify(tx, key, r, presented)
 }
 
-func loadIssued(tx *txn.Tx, n name) (r record, err error) {
-	found, err := tx.Get(n.key(), &r)
+func loadIssued(tx *txn.Tx, key store.Key) (r record, err error) {
+	found, err := tx.Get(key, &r)
 	if err == nil && !found {
 		err = problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
 	}
 	return r, err
 }
 
-func verify(tx *txn.Tx, r record, presented Presented) (wire.TokenVerified, error) {
-	key := presented.Name.key()
+func verify(tx *txn.Tx, key store.Key, r record, presented Presented) (wire.TokenVerified, error) {
 	v := r.verify(presented, tx.Now())
 	if v.changed {
 		tx.Put(key, r, r.schedule())

@@ -77,7 +77,8 @@ func (s *Service) Retry(ctx context.Context, caller apikey.Caller, id string, re
 		if err := t.Retry(tx.Now(), action, s.Settings.MaxRetries); err != nil {
 			return wire.Task{}, err
 		}
-		s.saveAndWake(tx, t)
+		s.save(tx, t)
+		s.wakeAfterCommit(tx, t)
 		return t.View(), nil
 	})
 }

@@ -109,7 +109,8 @@ func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, del
 	user.Save(tx)
 	user.SaveDelta(tx)
 	tx.Create(task.Key(t.ID), t, t.Schedule()) // The ID is new, so there is nothing to read.
-	s.saveAndWake(tx, t)
+	s.reportAfterCommit(tx, t)
+	s.wakeAfterCommit(tx, t)
 	return t, nil
 }
 
@@ -139,16 +140,19 @@ func (s *Service) findExisting(tx *txn.Tx, id string) (*task.Task, error) {
 	return nil, problem.New(problem.NotFound, "no task has this ID")
 }
 
-// save writes a task. If a transaction saves one twice, only its last state is reported.
 func (s *Service) save(tx *txn.Tx, t *task.Task) {
 	tx.Put(task.Key(t.ID), t, t.Schedule())
+	s.reportAfterCommit(tx, t)
+}
+
+// reportAfterCommit reports only the last state of a task that a transaction saves twice.
+func (s *Service) reportAfterCommit(tx *txn.Tx, t *task.Task) {
 	saved := t.View()
 	tx.AfterCommit("report "+t.ID, func(ctx context.Context) { s.report(ctx, saved) })
 }
 
-// saveAndWake is save for a task that may now be waiting for a worker.
-func (s *Service) saveAndWake(tx *txn.Tx, t *task.Task) {
-	s.save(tx, t)
+// wakeAfterCommit sends the task's message, if the task is waiting for a worker.
+func (s *Service) wakeAfterCommit(tx *txn.Tx, t *task.Task) {
 	if t.Status != wire.Pending {
 		return
 	}
