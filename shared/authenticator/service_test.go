@@ -188,9 +188,8 @@ func (f world) backUp() (restore func()) {
 		_, err := kind.Restore(&item, kind.Gap{RestoreAt: *f.Now})
 		f.Expect(err, accepted)
 		f.Expect(f.Service.DB.Update(f.Context(), func(tx *txn.Tx) error {
-			_, err := tx.Get(keyOf(subject), new(record))
 			tx.Put(keyOf(subject), jsontext.Value(item.Body), store.Schedule{})
-			return err
+			return nil
 		}), accepted)
 	}
 }

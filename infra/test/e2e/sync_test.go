@@ -141,12 +141,12 @@ func TestRedrivingADeadLetterRetriesItsTask(t *testing.T) {
 	request := wire.ResetRequest{UserID: "alice", NewPassword: "the first password", Targets: []string{node.AddTarget(t, receiver.Target())}}
 	task := harness.OK[wire.Changed](t, node.Post("/v1/passwords/reset", request)).Task
 
-	jsonString, err := aws.SQS().ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &deadLetters, WaitTimeSeconds: 20})
-	if err != nil || len(jsonString.Messages) != 1 {
-		t.Fatalf("want a dead letter, got %+v (%v)", jsonString, err)
+	letters, err := aws.SQS().ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &deadLetters, WaitTimeSeconds: 20})
+	if err != nil || len(letters.Messages) != 1 {
+		t.Fatalf("want a dead letter, got %+v (%v)", letters, err)
 	}
 	receiver.Always(http.StatusOK)
-	if _, err := aws.SQS().SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: jsonString.Messages[0].Body}); err != nil {
+	if _, err := aws.SQS().SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &queue, MessageBody: letters.Messages[0].Body}); err != nil {
 		t.Fatal(err)
 	}
 	receiver.Await(t, 2)
