@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep/lockstep/functions/internal/lambdaenv/syncenv"
 	"github.com/lockstep/lockstep/shared/api/admin"
 	"github.com/lockstep/lockstep/shared/api/console"
+	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/target/pool"
 )
 
@@ -20,7 +21,7 @@ func setup(env *lambdaenv.Env) (http.Handler, error) {
 	}
 	options := pool.Options{RefuseLocal: syncenv.RefuseLocalTargets()}
 	targets := pool.New(options)
-	services := admin.Services{DB: env.DB, Delivery: deliveries, Keys: env.Keys, Connector: targets}
+	services := admin.Services{DB: env.DB, Delivery: deliveries, Hasher: hash.New(), Keys: env.Keys, Connector: targets}
 	if options.RefuseLocal {
 		services.VetTarget = pool.VetRemote
 	}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lockstep/lockstep/shared/account"
 	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
@@ -30,10 +31,11 @@ type Config struct {
 	Queue           string `placeholder:"URL" help:"SQS queue that wakes the workers (default: a queue in memory)."`
 	DeadLetterQueue string `placeholder:"URL" help:"SQS queue that gets a message for each task that the worker fails."`
 
-	MaxRetries        int           `default:"3" help:"Attempts at a sync after the first."`
-	RetryDelay        time.Duration `default:"5s" help:"Wait before the first retry; it grows fourfold each time, up to 15m."`
-	InflightTimeout   time.Duration `default:"30s" help:"Time that a worker has to report on a task."`
-	MinPasswordLength int           `default:"8" help:"Fewest characters in a new password."`
+	MaxRetries           int           `default:"3" help:"Attempts at a sync after the first."`
+	RetryDelay           time.Duration `default:"5s" help:"Wait before the first retry; it grows fourfold each time, up to 15m."`
+	InflightTimeout      time.Duration `default:"30s" help:"Time that a worker has to report on a task."`
+	MinPasswordLength    int           `default:"8" help:"Fewest characters in a new password."`
+	AllowCommonPasswords bool          `help:"Accept a new password that is common, one character repeated, the user's ID or the old one."`
 
 	TLS
 	Monitoring
@@ -52,7 +54,9 @@ func (c Config) settings() delivery.Settings {
 	return delivery.Settings{MaxRetries: c.MaxRetries, RetryDelay: c.RetryDelay, InFlightTimeout: c.InflightTimeout}
 }
 
-func (c Config) policy() password.Policy { return password.Policy{MinLength: c.MinPasswordLength} }
+func (c Config) policy() password.Policy {
+	return password.Policy{MinLength: c.MinPasswordLength, AllowCommon: c.AllowCommonPasswords}
+}
 
 // Node is a running server: the API, the worker and the sweeper.
 type Node struct {
@@ -124,7 +128,9 @@ func (n *Node) assemble(ctx context.Context, config Config) error {
 	targets := pool.New(pool.Options{})
 	n.opened = append(n.opened, closer(targets.Close))
 	deliveries := n.startDelivery(ctx, config, queues, targets, recorder)
-	n.serve(port, handler(&password.Service{DB: n.State.DB, Delivery: deliveries, Hasher: hash.New(), Policy: config.policy()}, targets))
+	passwords := &password.Service{DB: n.State.DB, Delivery: deliveries, Hasher: hash.New(), Policy: config.policy()}
+	n.startSweeper(ctx, account.Service{DB: n.State.DB, Passwords: passwords})
+	n.serve(port, handler(passwords, targets))
 	n.URL = port.url()
 	if port.tls == nil && !port.address().IP.IsLoopback() {
 		n.log.WarnContext(ctx, "keys and passwords reach this address unencrypted; set --tls-cert and --tls-key, or put a TLS proxy in front", "listen", config.Listen)
@@ -203,7 +209,10 @@ func (c closer) Close() error {
 	return nil
 }
 
-const sweepEvery = time.Second
+const (
+	sweepEvery    = time.Second
+	backfillEvery = 10 * time.Second
+)
 
 // queues is what carries a node's sync messages. deadLetters may be nil.
 type queues struct {
@@ -221,7 +230,7 @@ func (n *Node) openQueues(ctx context.Context, config Config) (queues, error) {
 	return queues{work: memory.New()}, nil
 }
 
-// startDelivery adds the worker and the sweeper to the node's jobs.
+// startDelivery adds the worker to the node's jobs.
 func (n *Node) startDelivery(ctx context.Context, config Config, q queues, targets target.Connector, recorder metrics.Recorder) *delivery.Service {
 	deliveries := &delivery.Service{DB: n.State.DB, Queue: q.work, Log: n.log, Metrics: recorder, Settings: config.settings()}
 	// On a shared store another node may be at work on any task, so those of a
@@ -233,11 +242,23 @@ func (n *Node) startDelivery(ctx context.Context, config Config, q queues, targe
 	}
 	worker := delivery.Worker{Service: deliveries, Targets: targets, DeadLetters: q.deadLetters}
 	n.background(func(ctx context.Context) { worker.Consume(ctx, clockedQueue{q.work, deliveries.DB}) })
+	return deliveries
+}
+
+// startSweeper adds the sweeper and the backfill to the node's jobs.
+func (n *Node) startSweeper(ctx context.Context, accounts account.Service) {
 	n.repeat(periodic{name: "sweeper", every: sweepEvery, do: func(ctx context.Context) error {
-		if err := deliveries.DB.CheckClock(); err != nil {
+		if err := accounts.DB.CheckClock(); err != nil {
 			return err
 		}
-		return deliveries.Sweep(ctx)
+		return accounts.Sweep(ctx)
 	}})
-	return deliveries
+	// One page comes before the first request, so that a small deployment's list is whole at once.
+	// The job meets any error again, and logs it.
+	first, cancel := context.WithTimeout(ctx, backfillEvery)
+	defer cancel()
+	_, _ = accounts.Backfill(first, n.State.Store)
+	n.repeat(periodic{name: "backfill", every: backfillEvery, do: func(ctx context.Context) error {
+		return accounts.BackfillFor(ctx, n.State.Store, backfillEvery)
+	}})
 }

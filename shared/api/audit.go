@@ -52,6 +52,8 @@ func auditor[In any]() func(*In) audited {
 			a.operator = field.Or(r.Operator, wire.DefaultOperator)
 		case *wire.DisableRequest:
 			a.operator = field.Or(r.Operator, wire.DefaultOperator)
+		case *wire.RecoverRequest:
+			a.purpose, a.operator = r.Purpose, wire.SelfOperator
 		case *wire.ImportPasswordRequest:
 			a.operator = wire.DefaultOperator
 		case *wire.ChangeRequest:

@@ -34,6 +34,7 @@ var statuses = map[problem.Code]int{
 	problem.Diverged:        http.StatusConflict,
 	problem.Exists:          http.StatusConflict,
 	problem.InvalidState:    http.StatusConflict,
+	problem.Disabled:        http.StatusConflict,
 
 	problem.Mismatch:             http.StatusUnprocessableEntity,
 	problem.Expired:              http.StatusUnprocessableEntity,

@@ -135,7 +135,7 @@ func (f world) remove(id string, want problem.Code) {
 
 func (f world) unlock() {
 	f.Helper()
-	err := f.Service.DB.Update(f.Context(), func(tx *txn.Tx) error { return Unlock(tx, subject) })
+	_, err := txn.Run(f.Context(), f.Service.DB, func(tx *txn.Tx) (bool, error) { return Unlock(tx, subject) })
 	f.Expect(err, accepted)
 }
 

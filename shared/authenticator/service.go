@@ -11,9 +11,10 @@ import (
 	"crypto/rand"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/access/apikey"
-	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -34,7 +35,7 @@ func (s Service) Enroll(ctx context.Context, caller apikey.Caller, request wire.
 	if err != nil {
 		return wire.Enrollment{}, err
 	}
-	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Enrollment, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, adding, func(r *record, now time.Time) (wire.Enrollment, error) {
 		lapses, err := r.enroll(d, now)
 		return wire.Enrollment{ID: d.ID, Secret: d.secretText(), URI: uri, QRPNG: qr, ExpiresAt: lapses}, err
 	})
@@ -45,7 +46,7 @@ func (s Service) Confirm(ctx context.Context, caller apikey.Caller, request wire
 	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
-	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, guessing, func(r *record, now time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.confirm(request.ID, field.Code(request.Value), now)
 	})
 }
@@ -57,7 +58,7 @@ func (s Service) Import(ctx context.Context, caller apikey.Caller, request wire.
 		return wire.AuthenticatorImported{}, err
 	}
 	d.ID = newID()
-	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.AuthenticatorImported, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, adding, func(r *record, now time.Time) (wire.AuthenticatorImported, error) {
 		return wire.AuthenticatorImported{ID: d.ID}, r.add(d, now)
 	})
 }
@@ -75,7 +76,7 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 	if err := field.Check(&request); err != nil {
 		return wire.AuthenticatorVerified{}, err
 	}
-	repeatable := idempotency.Request{Fields: request, Lifetime: idempotency.VerifyLifetime}
+	repeatable := idempotency.Request{Fields: request, Lifetime: idempotency.VerifyLifetime, Guard: accountstate.UntilDisabled(request.Subject, problem.Revoked)}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.AuthenticatorVerified, error) {
 		return Spend(tx, request.Subject, request.Value)
 	})
@@ -85,7 +86,7 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 // the transaction must end with that error, and then commits nothing but the count
 // of a wrong guess.
 func Spend(tx *txn.Tx, subject, value string) (wire.AuthenticatorVerified, error) {
-	return apply(tx, subject, func(r *record, now time.Time) (wire.AuthenticatorVerified, error) {
+	return apply(tx, subject, guessing, func(r *record, now time.Time) (wire.AuthenticatorVerified, error) {
 		return r.verify(field.Code(value), now)
 	})
 }
@@ -95,7 +96,7 @@ func (s Service) Resync(ctx context.Context, caller apikey.Caller, request wire.
 	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
-	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, now time.Time) (wire.Empty, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, guessing, func(r *record, now time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.resync(request.ID, field.Code(request.Values[0]), field.Code(request.Values[1]), now)
 	})
 }
@@ -106,7 +107,7 @@ func (s Service) RecoveryCodes(ctx context.Context, caller apikey.Caller, reques
 		return wire.RecoveryCodes{}, err
 	}
 	set, codes := newRecoverySet()
-	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.RecoveryCodes, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, adding, func(r *record, _ time.Time) (wire.RecoveryCodes, error) {
 		r.Recovery = set
 		return wire.RecoveryCodes{Codes: codes}, nil
 	})
@@ -129,34 +130,32 @@ func (s Service) Remove(ctx context.Context, caller apikey.Caller, request wire.
 	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
-	return change(ctx, s.DB, caller, request.Subject, idempotency.Request{Fields: request}, func(r *record, _ time.Time) (wire.Empty, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, always, func(r *record, _ time.Time) (wire.Empty, error) {
 		return wire.Empty{}, r.remove(request.ID)
 	})
 }
 
-// Unlock is the step that lifts a lock and clears the count of wrong guesses.
-func Unlock(tx *txn.Tx, subject string) error {
-	_, err := apply(tx, subject, func(r *record, _ time.Time) (wire.Empty, error) {
-		r.Lockout = lockout.State{}
-		return wire.Empty{}, nil
-	})
-	return err
-}
-
 // change is a transaction whose only step is apply.
-func change[A any](ctx context.Context, db *txn.DB, caller apikey.Caller, subject string, request idempotency.Request, rule func(*record, time.Time) (A, error)) (A, error) {
-	return idempotency.Run(ctx, db, caller.Idempotency, request, func(tx *txn.Tx) (A, error) { return apply(tx, subject, rule) })
+func change[A any](ctx context.Context, db *txn.DB, caller apikey.Caller, subject string, request any, allowed permit, rule func(*record, time.Time) (A, error)) (A, error) {
+	repeatable := idempotency.Request{Fields: request, Guard: accountstate.UntilErased(subject)}
+	return idempotency.Run(ctx, db, caller.Idempotency, repeatable, func(tx *txn.Tx) (A, error) { return apply(tx, subject, allowed, rule) })
 }
 
-// apply runs a rule on a subject's record. It writes the record if the rule
-// succeeds or counts a wrong guess.
-func apply[A any](tx *txn.Tx, subject string, rule func(*record, time.Time) (A, error)) (A, error) {
+// apply runs a rule on a subject's record, if the account allows it. It writes the record
+// if the rule succeeds or counts a wrong guess.
+func apply[A any](tx *txn.Tx, subject string, allowed permit, rule func(*record, time.Time) (A, error)) (A, error) {
 	var (
 		r    record
 		none A
 	)
 	key := keyOf(subject)
+	if err := tx.Fetch(key, accountstate.Key(subject)); err != nil {
+		return none, err
+	}
 	if _, err := tx.Get(key, &r); err != nil {
+		return none, err
+	}
+	if err := allowed(tx, subject, &r); err != nil {
 		return none, err
 	}
 	now := tx.Now()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -178,4 +179,25 @@ func (c *Client) attempt(request *http.Request) ([]byte, error) {
 		return nil, errorOf(response, body)
 	}
 	return body, nil
+}
+
+// pages yields the items of each page that read returns, from a cursor on, until an error or the last page.
+func pages[T any](first string, read func(cursor string) (items []T, next string, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for cursor := first; ; {
+			items, next, err := read(cursor)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if cursor = next; cursor == "" {
+				return
+			}
+		}
+	}
 }

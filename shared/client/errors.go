@@ -33,6 +33,7 @@ const (
 	Diverged             = problem.Diverged
 	Exists               = problem.Exists
 	InvalidState         = problem.InvalidState
+	Disabled             = problem.Disabled
 	Mismatch             = problem.Mismatch
 	Expired              = problem.Expired
 	Used                 = problem.Used

@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"iter"
 
+	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -12,7 +14,7 @@ func (c *Client) RefreshToken(ctx context.Context, request RefreshRequest) (Toke
 	return do(ctx, c, route.RefreshToken, request)
 }
 
-// VerifyToken checks a value, and spends it if it is a one-time code.
+// VerifyToken checks a value, and spends it if it is a one-time code or a link.
 func (c *Client) VerifyToken(ctx context.Context, request VerifyTokenRequest) (TokenVerified, error) {
 	answer, err := do(ctx, c, route.VerifyToken, request)
 	return answer, verified(answer.Valid, err)
@@ -20,7 +22,25 @@ func (c *Client) VerifyToken(ctx context.Context, request VerifyTokenRequest) (T
 
 // RevokeToken ends the live values of one purpose, or of all.
 func (c *Client) RevokeToken(ctx context.Context, request RevokeRequest) error {
-	return errorOnly(do(ctx, c, route.RevokeToken, request))
+	return errorOnly(c.RevokeTokens(ctx, request))
+}
+
+// RevokeTokens is [Client.RevokeToken], and also says how many tokens were live.
+func (c *Client) RevokeTokens(ctx context.Context, request RevokeRequest) (Revocation, error) {
+	return do(ctx, c, route.RevokeToken, request)
+}
+
+// ListTokens returns a page of a subject's live tokens, without their values.
+func (c *Client) ListTokens(ctx context.Context, request ListTokensRequest) (TokenList, error) {
+	return do(ctx, c, route.ListTokens, request)
+}
+
+// Tokens yields all of a subject's live tokens. An error ends it.
+func (c *Client) Tokens(ctx context.Context, subject string) iter.Seq2[LiveToken, error] {
+	return pages("", func(cursor string) ([]LiveToken, string, error) {
+		page, err := c.ListTokens(ctx, ListTokensRequest{Subject: subject, Cursor: field.Optional(cursor)})
+		return page.Tokens, page.Cursor, err
+	})
 }
 
 // EnrollAuthenticator makes an authenticator, which is inactive until confirmed.
@@ -74,7 +94,12 @@ func (c *Client) ChangePassword(ctx context.Context, request ChangeRequest) (Cha
 	return do(ctx, c, route.ChangePassword, request)
 }
 
-// DisablePassword sets a password that nobody learns.
+// RecoverPassword spends a code or a link, sets the password and ends the account's tokens, or does none of that.
+func (c *Client) RecoverPassword(ctx context.Context, request RecoverRequest) (Changed, error) {
+	return do(ctx, c, route.RecoverPassword, request)
+}
+
+// DisablePassword sets a password that nobody learns, and ends the account's tokens.
 func (c *Client) DisablePassword(ctx context.Context, request DisableRequest) (Changed, error) {
 	return do(ctx, c, route.DisablePassword, request)
 }
@@ -165,11 +190,6 @@ func (c *Client) WhoAmI(ctx context.Context) (APIKey, error) {
 // DeleteKey removes an API key, which stops working within 30 seconds.
 func (c *Client) DeleteKey(ctx context.Context, name string) error {
 	return errorOnly(doNamed(ctx, c, route.DeleteKey, name, wire.Empty{}))
-}
-
-// Unlock lifts a lock and clears its count of wrong guesses.
-func (c *Client) Unlock(ctx context.Context, request UnlockRequest) error {
-	return errorOnly(do(ctx, c, route.Unlock, request))
 }
 
 // Health returns nil if the deployment serves.

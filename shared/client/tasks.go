@@ -41,23 +41,12 @@ func (c *Client) ListTasks(ctx context.Context, filter TaskFilter) (TaskList, er
 
 // Tasks yields every task that matches, in pages of filter.Limit. An error ends it.
 func (c *Client) Tasks(ctx context.Context, filter TaskFilter) iter.Seq2[Task, error] {
-	return func(yield func(Task, error) bool) {
-		for filter := filter; ; {
-			page, err := c.ListTasks(ctx, filter)
-			if err != nil {
-				yield(Task{}, err)
-				return
-			}
-			for _, task := range page.Tasks {
-				if !yield(task, nil) {
-					return
-				}
-			}
-			if filter.Cursor = page.Cursor; filter.Cursor == "" {
-				return
-			}
-		}
-	}
+	return pages(filter.Cursor, func(cursor string) ([]Task, string, error) {
+		filter := filter
+		filter.Cursor = cursor
+		page, err := c.ListTasks(ctx, filter)
+		return page.Tasks, page.Cursor, err
+	})
 }
 
 // RetryTask reopens a failed task. It returns the task to follow, which

@@ -10,11 +10,16 @@ type (
 	VerifyTokenRequest = wire.VerifyTokenRequest
 	TokenVerified      = wire.TokenVerified
 	RevokeRequest      = wire.RevokeRequest
+	Revocation         = wire.Revocation
+	ListTokensRequest  = wire.ListTokensRequest
+	TokenList          = wire.TokenList
+	LiveToken          = wire.LiveToken
 )
 
 // The kinds of token.
 const (
 	KindCode     = wire.KindCode
+	KindLink     = wire.KindLink
 	KindRotating = wire.KindRotating
 )
 
@@ -47,18 +52,32 @@ const (
 type (
 	ResetRequest          = wire.ResetRequest
 	ChangeRequest         = wire.ChangeRequest
+	RecoverRequest        = wire.RecoverRequest
 	DisableRequest        = wire.DisableRequest
 	Changed               = wire.Changed
 	VerifyPasswordRequest = wire.VerifyPasswordRequest
 	PasswordVerified      = wire.PasswordVerified
 	UserRequest           = wire.UserRequest
 	PasswordStatus        = wire.PasswordStatus
+	Action                = wire.Action
 	HistoryEntry          = wire.HistoryEntry
 	ImportPasswordRequest = wire.ImportPasswordRequest
 	PasswordImported      = wire.PasswordImported
 	AuditState            = wire.AuditState
 	Audit                 = wire.Audit
 	TargetAudit           = wire.TargetAudit
+)
+
+// The actions in a user's history.
+const (
+	ActionReset   = wire.ActionReset
+	ActionChange  = wire.ActionChange
+	ActionRecover = wire.ActionRecover
+	ActionImport  = wire.ActionImport
+	ActionDelta   = wire.ActionDelta
+	ActionForce   = wire.ActionForce
+	ActionDisable = wire.ActionDisable
+	ActionEnable  = wire.ActionEnable
 )
 
 // The results of an audit.
@@ -154,7 +173,31 @@ const (
 	ScopeAdmin          = wire.ScopeAdmin
 )
 
-// Locks. Package wire describes the fields.
+// Accounts. Package wire describes the fields.
 type (
-	UnlockRequest = wire.UnlockRequest
+	AccountState   = wire.AccountState
+	Account        = wire.Account
+	AccountTarget  = wire.AccountTarget
+	AccountStatus  = wire.AccountStatus
+	AccountChanged = wire.AccountChanged
+	AccountFilter  = wire.AccountFilter
+	AccountList    = wire.AccountList
+	Lock           = wire.Lock
+	UnlockRequest  = wire.UnlockRequest
+	Unlocked       = wire.Unlocked
+)
+
+// The states of an account. Only the answer to an erase shows AccountErased.
+const (
+	AccountActive   = wire.AccountActive
+	AccountDisabled = wire.AccountDisabled
+	AccountErasing  = wire.AccountErasing
+	AccountErased   = wire.AccountErased
+)
+
+// The kinds of lock.
+const (
+	TokenLock         = wire.TokenLock
+	AuthenticatorLock = wire.AuthenticatorLock
+	PasswordLock      = wire.PasswordLock
 )

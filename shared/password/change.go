@@ -3,17 +3,20 @@ package password
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
+	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
 // Reset sets a password without the old one.
@@ -24,12 +27,12 @@ func (s *Service) Reset(ctx context.Context, caller apikey.Caller, request wire.
 	operator := field.Or(request.Operator, wire.DefaultOperator)
 	update := Update{
 		UserID: request.UserID, Password: s.Plaintext(request.NewPassword), IfVersion: request.IfVersion, Targets: request.Targets,
-		Origin: record.Origin{Operator: operator, Key: caller.Name},
+		Origin: record.Origin{Action: wire.ActionReset, Operator: operator, Key: caller.Name},
 	}
 	// Fields get only a fast hash, so the password goes in Secrets.
 	request.NewPassword, request.Operator = "", &operator
-	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{update.Password}}
-	return s.runChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) { return s.Set(ctx, tx, update) })
+	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{update.Password}, Guard: accountstate.UntilErased(request.UserID)}
+	return s.RunChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) { return s.Set(ctx, tx, update) })
 }
 
 // Update is a new password for a user, whose ID has been validated.
@@ -42,54 +45,73 @@ type Update struct {
 	Origin    record.Origin
 }
 
-// Set is Reset as a step, for a transaction that Run has started. Its refusals
-// commit nothing, so call it before any step that checks a guess.
+// Check is the step that gives the refusal that Set would, and otherwise reports whether the
+// user exists. These refusals commit nothing, so call it before any step that checks a guess.
+func (s *Service) Check(tx *txn.Tx, update Update) (exists bool, err error) {
+	user, _, err := s.check(tx, update)
+	return err == nil && user.Exists(), err
+}
+
+// check returns the user with the update's targets, and the targets before it.
+func (s *Service) check(tx *txn.Tx, update Update) (user *record.User, before target.Configs, err error) {
+	account, err := accountstate.Get(tx, update.UserID)
+	if err != nil {
+		return nil, nil, err
+	}
+	if user, err = record.Load(tx, update.UserID); err != nil {
+		return nil, nil, err
+	}
+	before = user.TargetConfigs()
+	return user, before, cmp.Or(
+		account.CheckEnabled(), user.CheckVersion(update.IfVersion), user.ChooseTargets(update.Targets), s.checkNew(user, update.Password, ""))
+}
+
+// Set is Reset as a step, for a transaction that Run has started.
 func (s *Service) Set(ctx context.Context, tx *txn.Tx, update Update) (wire.Changed, error) {
-	user, err := record.Load(tx, update.UserID)
+	user, before, err := s.check(tx, update)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	if err := user.CheckVersion(update.IfVersion); err != nil {
-		return wire.Changed{}, err
-	}
-	created, before := !user.Exists(), user.TargetConfigs()
-	if err := user.ChooseTargets(update.Targets); err != nil {
-		return wire.Changed{}, err
-	}
-	if err := s.checkNew(user, update.Password); err != nil {
-		return wire.Changed{}, err
-	}
-	changed, err := s.replace(ctx, tx, user, update.Password, update.Origin)
-	changed.Created = created
+	created := !user.Exists()
+	answer, err := s.replace(ctx, tx, user, update.Password, update.Origin)
+	answer.Created = created
 	for _, config := range before {
 		if !slices.Contains(user.Targets, config.ID) {
-			changed.RemovedTargets = append(changed.RemovedTargets, config.Name)
+			answer.RemovedTargets = append(answer.RemovedTargets, config.Name)
 		}
 	}
-	return changed, err
+	return answer, err
 }
 
 // checkNew refuses a password that breaks the policy, or that one of the user's targets cannot hold.
-func (s *Service) checkNew(user *record.User, next *Plaintext) error {
-	return cmp.Or(s.Policy.check(next.text), next.fits(user.TargetConfigs()))
+func (s *Service) checkNew(user *record.User, next *Plaintext, old string) error {
+	return cmp.Or(s.Policy.check(next.text, user.ID, old), next.fits(user.TargetConfigs()))
 }
 
-// replace hashes the password for this node and for each target, lifts the lock
-// and starts the delivery.
+// replace makes a password the user's, and starts its delivery.
 func (s *Service) replace(ctx context.Context, tx *txn.Tx, user *record.User, next *Plaintext, origin record.Origin) (wire.Changed, error) {
+	targets := user.TargetConfigs()
+	change, verifiers, err := prepareChange(ctx, tx, user, next, origin, targets)
+	if err != nil {
+		return wire.Changed{}, err
+	}
+	return changed(s.Delivery.Start(tx, user, change, targets, verifiers))
+}
+
+// prepareChange hashes the password for this node and for each target, and lifts the lock.
+func prepareChange(ctx context.Context, tx *txn.Tx, user *record.User, next *Plaintext, origin record.Origin, targets target.Configs) (record.Change, map[string]verifier.Verifier, error) {
 	hash, err := next.hash(ctx)
 	if err != nil {
-		return wire.Changed{}, err
+		return record.Change{}, nil, err
 	}
-	targets := user.TargetConfigs()
 	verifiers, err := next.verifiers(targets)
 	if err != nil {
-		return wire.Changed{}, err
+		return record.Change{}, nil, err
 	}
-	if err := Unlock(tx, user.ID); err != nil {
-		return wire.Changed{}, err
-	}
-	started, err := s.Delivery.Start(tx, user, user.Next(tx.Now(), hash, origin), targets, verifiers)
+	return user.Next(tx.Now(), hash, origin), verifiers, clearLockout(tx, user.ID)
+}
+
+func changed(started *task.Task, err error) (wire.Changed, error) {
 	if err != nil {
 		return wire.Changed{}, err
 	}
@@ -103,8 +125,8 @@ func (s *Service) Change(ctx context.Context, caller apikey.Caller, request wire
 	}
 	guess, next := s.Plaintext(request.OldPassword), s.Plaintext(request.NewPassword)
 	request.OldPassword, request.NewPassword = "", ""
-	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{guess, next}}
-	return s.runChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
+	repeatable := idempotency.Request{Fields: request, Secrets: Secrets{guess, next}, Guard: accountstate.UntilErased(request.UserID)}
+	return s.RunChange(ctx, caller, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
 		login, err := beginLogin(tx, request.UserID)
 		if err != nil {
 			return wire.Changed{}, err
@@ -114,35 +136,18 @@ func (s *Service) Change(ctx context.Context, caller apikey.Caller, request wire
 			return wire.Changed{}, err
 		}
 		// These refusals commit nothing, so they must not depend on the guess.
-		if err := cmp.Or(user.CheckVersion(request.IfVersion), s.checkNew(user, next)); err != nil {
+		if err := cmp.Or(user.CheckVersion(request.IfVersion), s.checkNew(user, next, guess.text)); err != nil {
 			return wire.Changed{}, err
 		}
-		if err := login.check(ctx, caller.Idempotency, guess, &user.Record); err != nil {
+		if _, err := login.check(ctx, caller.Idempotency, guess, user.Record); err != nil {
 			return wire.Changed{}, err
 		}
-		return s.replace(ctx, tx, user, next, record.Origin{Operator: wire.SelfOperator, Key: caller.Name})
+		return s.replace(ctx, tx, user, next, record.Origin{Action: wire.ActionChange, Operator: wire.SelfOperator, Key: caller.Name})
 	})
 }
 
-// Disable resets a password to a random one that nobody learns.
-func (s *Service) Disable(ctx context.Context, caller apikey.Caller, request wire.DisableRequest) (wire.Changed, error) {
-	if err := field.Check(&request); err != nil {
-		return wire.Changed{}, err
-	}
-	operator := field.Or(request.Operator, wire.DefaultOperator)
-	request.Operator = &operator
-	next := s.Plaintext(rand.Text() + rand.Text())
-	return s.runChange(ctx, caller, idempotency.Request{Fields: request}, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
-		user, err := record.LoadExisting(tx, request.UserID)
-		if err != nil {
-			return wire.Changed{}, err
-		}
-		return s.replace(ctx, tx, user, next, record.Origin{Operator: operator, Key: caller.Name})
-	})
-}
-
-// runChange is Run, and records its time as the trigger stage of a sync.
-func (s *Service) runChange(ctx context.Context, caller apikey.Caller, request idempotency.Request, decide func(context.Context, *txn.Tx) (wire.Changed, error)) (wire.Changed, error) {
+// RunChange is Run, and records its time as the trigger stage of a sync.
+func (s *Service) RunChange(ctx context.Context, caller apikey.Caller, request idempotency.Request, decide func(context.Context, *txn.Tx) (wire.Changed, error)) (wire.Changed, error) {
 	began := time.Now()
 	answer, err := Run(ctx, s, caller.Idempotency, request, decide)
 	if err == nil {

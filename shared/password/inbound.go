@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
@@ -48,8 +49,15 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 	fingerprint := store.Digest(in.UserID, in.NewHash)
 
 	return txn.Run(ctx, s.DB, func(tx *txn.Tx) (wire.DeltaApplied, error) {
+		if err := tx.Fetch(key, accountstate.Key(in.UserID)); err != nil {
+			return none, err
+		}
 		var earlier receipt
 		if _, err := tx.Get(key, &earlier); err != nil {
+			return none, err
+		}
+		account, err := accountstate.Get(tx, in.UserID)
+		if err != nil {
 			return none, err
 		}
 		user, err := record.Load(tx, in.UserID)
@@ -57,8 +65,12 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 			return none, err
 		}
 		switch {
+		case account.Status == wire.AccountErased:
+			return none, account.CheckActive()
+		case user.Precedes(in.DeltaID, account.Erased.DeltaID):
+			return none, problem.New(problem.InvalidState, "the change is one of an account that was erased")
 		case !tx.Now().Before(earlier.ExpiresAt):
-			err = s.apply(tx, user, from.Name, in)
+			err = s.apply(tx, account, user, from.Name, in)
 			expiry := tx.Now().Add(receiptLife)
 			tx.Put(key, receipt{Fingerprint: fingerprint, ExpiresAt: expiry}, store.Schedule{PurgeAt: expiry})
 		case earlier.Fingerprint != fingerprint:
@@ -74,7 +86,7 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 }
 
 // apply makes a delta the current change and relays it, unless the user has it already.
-func (s *Service) apply(tx *txn.Tx, user *record.User, source string, in wire.Delta) error {
+func (s *Service) apply(tx *txn.Tx, account accountstate.State, user *record.User, source string, in wire.Delta) error {
 	known, err := user.Has(in)
 	if err != nil {
 		return err
@@ -84,6 +96,9 @@ func (s *Service) apply(tx *txn.Tx, user *record.User, source string, in wire.De
 			user.Save(tx)
 		}
 		return nil
+	}
+	if err := account.CheckEnabled(); err != nil {
+		return err
 	}
 	change, err := user.Follow(in, source)
 	if err != nil {
@@ -99,7 +114,7 @@ func (s *Service) apply(tx *txn.Tx, user *record.User, source string, in wire.De
 	isSource := func(c target.Config) bool { return c.Name == source && c.TakesDeltas() }
 	onward := slices.DeleteFunc(user.TargetConfigs(), isSource)
 	if change.Hash != user.Hash {
-		if err := Unlock(tx, user.ID); err != nil {
+		if err := clearLockout(tx, user.ID); err != nil {
 			return err
 		}
 	}

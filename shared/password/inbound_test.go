@@ -186,9 +186,9 @@ type overtaken struct {
 	rival func()
 }
 
-func (o *overtaken) List(ctx context.Context, partition string) ([]store.Record, error) {
+func (o *overtaken) List(ctx context.Context, span store.Span) ([]store.Record, error) {
 	once(&o.rival)
-	return o.Store.List(ctx, partition)
+	return o.Store.List(ctx, span)
 }
 
 func TestAForceDoesNotLendItsResultsToALaterChange(t *testing.T) {

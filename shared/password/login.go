@@ -4,11 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/kind"
@@ -23,7 +25,10 @@ func (s *Service) Verify(ctx context.Context, caller apikey.Caller, request wire
 		return none, err
 	}
 	guess := s.Plaintext(request.Password)
-	repeatable := idempotency.Request{Fields: request.UserID, Secrets: Secrets{guess}, Lifetime: idempotency.VerifyLifetime}
+	repeatable := idempotency.Request{
+		Fields: request.UserID, Secrets: Secrets{guess}, Lifetime: idempotency.VerifyLifetime,
+		Guard: accountstate.UntilDisabled(request.UserID, problem.Mismatch),
+	}
 	return Run(ctx, s, caller.Idempotency, repeatable, func(ctx context.Context, tx *txn.Tx) (wire.PasswordVerified, error) {
 		login, err := beginLogin(tx, request.UserID)
 		if err != nil {
@@ -33,10 +38,15 @@ func (s *Service) Verify(ctx context.Context, caller apikey.Caller, request wire
 		if err != nil {
 			return none, err
 		}
-		if err := login.check(ctx, caller.Idempotency, guess, &current); err != nil {
+		matched, err := login.check(ctx, caller.Idempotency, guess, current)
+		if err != nil {
 			return none, err
 		}
-		return wire.PasswordVerified{Valid: true, Version: current.Version}, nil
+		if current.Rehash == "" && hash.Replaceable(current.Hash, current.Imported, matched.text) {
+			current.Rehash = matched.slowHash
+			record.Put(tx, request.UserID, current)
+		}
+		return wire.PasswordVerified{Valid: true, Version: current.Version}, record.Track(tx, request.UserID, current)
 	})
 }
 
@@ -45,45 +55,70 @@ type login struct {
 	tx      *txn.Tx
 	userID  string
 	lockout lockout.State
+	account accountstate.State
 }
 
-// beginLogin reads the lockout, and must come before the read of the password. Every
-// new password rewrites the lockout, so a guess checked against a replaced hash
-// fails to commit.
-func beginLogin(tx *txn.Tx, userID string) (login, error) {
-	state, err := loadLockout(tx, userID)
-	if err != nil {
-		return login{}, err
+// beginLogin reads the lockout and the account's state, and must come before the read of the
+// password. Every new password rewrites the lockout, so a guess checked against a replaced
+// hash fails to commit.
+func beginLogin(tx *txn.Tx, userID string) (l login, err error) {
+	l = login{tx: tx, userID: userID}
+	if err := tx.Fetch(lockoutKey(userID), accountstate.Key(userID)); err != nil {
+		return l, err
 	}
-	return login{tx: tx, userID: userID, lockout: state}, state.Check(tx.Now())
+	if l.lockout, err = loadLockout(tx, userID); err != nil {
+		return l, err
+	}
+	if l.account, err = accountstate.Get(tx, userID); err != nil {
+		return l, err
+	}
+	return l, l.lockout.Check(tx.Now())
 }
 
-// check writes the lockout for a right guess as for a wrong one. If it did not,
-// a right guess would escape the limit in a burst, or while writes are failing.
-func (l login) check(ctx context.Context, key *idempotency.Key, guess *Plaintext, current *record.Record) error {
-	if !guess.costly && guess.hasher.Costly(current.Hash) {
+// check returns the form of the guess that matched. It writes the lockout for a right guess as for a
+// wrong one. If it did not, a right guess would escape the limit in a burst, or while writes are failing.
+func (l login) check(ctx context.Context, key *idempotency.Key, guess *Plaintext, current record.Record) (*Plaintext, error) {
+	if l.account.Disabled() {
+		current = record.Record{} // A node of release 1 may have set a password since.
+	}
+	if !guess.costly && guess.hasher.Costly(current.LoginHash()) {
 		guess.costly = true
-		return errCostly
+		return nil, errCostly
 	}
 	// No guess is counted under a used idempotency key, so stop before timing can reveal the result.
 	if err := key.CheckUnused(l.tx); err != nil {
-		return err
+		return nil, err
 	}
-	ok, err := guess.isPasswordOf(ctx, current)
+	matched, err := guess.matchingForm(ctx, current)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if ok {
-		return Unlock(l.tx, l.userID)
+	if matched != nil {
+		return matched, clearLockout(l.tx, l.userID)
 	}
 	left := l.lockout.Fail(l.tx.Now(), lockout.DefaultMaxAttempts)
 	saveLockout(l.tx, l.userID, l.lockout)
 	wrong := &problem.Error{Code: problem.Mismatch, Detail: "the user or the password is wrong", AttemptsLeft: &left}
-	return l.tx.Refuse(wrong, lockoutKey(l.userID))
+	return nil, l.tx.Refuse(wrong, lockoutKey(l.userID))
 }
 
-// Unlock is the step that lifts a user's lock and clears the count of wrong guesses.
-func Unlock(tx *txn.Tx, userID string) error {
+// Locks returns the user's running lock, if any.
+func Locks(tx *txn.Tx, userID string) ([]wire.Lock, error) {
+	state, err := loadLockout(tx, userID)
+	return state.Running(wire.PasswordLock, "", tx.Now()), err
+}
+
+// Unlock is the step that lifts a lock and clears the count of wrong guesses, and reports whether there was either.
+func Unlock(tx *txn.Tx, userID string) (bool, error) {
+	state, err := loadLockout(tx, userID)
+	if err != nil || !state.Counting(tx.Now()) {
+		return false, err
+	}
+	return true, clearLockout(tx, userID)
+}
+
+// clearLockout writes even if there is nothing to clear, so that each login in progress starts again.
+func clearLockout(tx *txn.Tx, userID string) error {
 	_, err := loadLockout(tx, userID)
 	saveLockout(tx, userID, lockout.State{})
 	return err

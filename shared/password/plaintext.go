@@ -54,21 +54,27 @@ func (p *Plaintext) matches(ctx context.Context, hash string) (bool, error) {
 	return ok, nil
 }
 
-// isPasswordOf is matches for a login. An imported hash is also tried with the
-// guess in NFKC, which is what some systems hash.
-func (p *Plaintext) isPasswordOf(ctx context.Context, current *record.Record) (bool, error) {
-	ok, err := p.matches(ctx, current.Hash)
+// matchingForm is matches for a login, and returns nil for a wrong guess. An imported
+// password is also tried with the guess in NFKC, which is what some systems hash.
+func (p *Plaintext) matchingForm(ctx context.Context, current record.Record) (*Plaintext, error) {
+	hash := current.LoginHash()
+	if ok, err := p.matches(ctx, hash); ok || err != nil {
+		return p, err
+	}
 	folded := norm.NFKC.String(p.text)
-	if ok || err != nil || folded == norm.NFC.String(p.text) {
-		return ok, err
+	if folded == norm.NFC.String(p.text) {
+		return nil, nil
 	}
 	if p.folded == nil {
 		p.folded = &Plaintext{hasher: p.hasher, text: folded, matched: map[string]bool{}}
 	}
 	if !current.Imported {
-		return p.folded.matches(ctx, "") // The same work, so that timing does not reveal an imported hash.
+		hash = "" // The same work, so that timing does not reveal an imported hash.
 	}
-	return p.folded.matches(ctx, current.Hash)
+	if ok, err := p.folded.matches(ctx, hash); !ok {
+		return nil, err
+	}
+	return p.folded, nil
 }
 
 // fits refuses a password that one of the targets cannot hold.

@@ -8,13 +8,7 @@ package password
 import (
 	"context"
 	"errors"
-	"fmt"
-	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
-	"github.com/lockstep/lockstep/shared/contract/field"
-	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -72,30 +66,4 @@ func withDeadlineOnly(ctx context.Context) (context.Context, context.CancelFunc)
 		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	}
 	return context.WithCancel(context.WithoutCancel(ctx))
-}
-
-// Policy is what a new password must meet.
-type Policy struct{ MinLength int }
-
-// DefaultPolicy returns the documented defaults.
-func DefaultPolicy() Policy { return Policy{MinLength: 8} }
-
-// Validate returns an error if a setting is out of range.
-func (p Policy) Validate() error {
-	if p.MinLength < 1 || p.MinLength > field.MaxPasswordBytes {
-		return fmt.Errorf("min-password-length must be from 1 to %d", field.MaxPasswordBytes)
-	}
-	return nil
-}
-
-// check refuses a new password that is too short or too long.
-func (p Policy) check(password string) error {
-	password = norm.NFC.String(password)
-	switch {
-	case utf8.RuneCountInString(password) < p.MinLength:
-		return problem.New(problem.PasswordPolicy, "a password needs at least %d characters", p.MinLength)
-	case len(password) > field.MaxPasswordBytes:
-		return problem.New(problem.PasswordPolicy, "a password has at most %d bytes", field.MaxPasswordBytes)
-	}
-	return nil
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
@@ -19,7 +21,7 @@ func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire
 	if err := field.Check(&request); err != nil {
 		return wire.PasswordStatus{}, err
 	}
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.PasswordStatus, error) {
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request, Guard: accountstate.UntilErased(request.UserID)}, func(tx *txn.Tx) (wire.PasswordStatus, error) {
 		user, err := record.LoadExisting(tx, request.UserID)
 		if err != nil {
 			return wire.PasswordStatus{}, err
@@ -30,12 +32,12 @@ func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire
 		}
 		for _, e := range user.History {
 			status.History = append(status.History, wire.HistoryEntry{
-				Version: e.Version, DeltaID: e.DeltaID, At: e.At, Operator: e.Operator, TaskID: e.TaskID, Key: e.Key, Source: e.Source,
+				Version: e.Version, DeltaID: e.DeltaID, At: e.At, Action: e.Action, Operator: e.Operator, TaskID: e.TaskID, Key: e.Key, Source: e.Source,
 			})
 		}
-		task, err := s.Delivery.Find(tx, user.TaskID)
-		if task != nil {
-			status.Task = new(task.View())
+		latest, err := s.Delivery.Find(tx, user.TaskID)
+		if latest != nil {
+			status.Task = new(latest.View())
 		}
 		return status, err
 	})
@@ -53,7 +55,15 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 		// The fingerprint of a fast hash would itself be a fast hash of the password.
 		fast, request.Hash = Secrets{s.Plaintext(imported)}, ""
 	}
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request, Secrets: fast}, func(tx *txn.Tx) (wire.PasswordImported, error) {
+	repeatable := idempotency.Request{Fields: request, Secrets: fast, Guard: accountstate.UntilErased(request.UserID)}
+	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.PasswordImported, error) {
+		if err := tx.Fetch(lockoutKey(request.UserID), accountstate.Key(request.UserID)); err != nil {
+			return none, err
+		}
+		account, err := accountstate.Get(tx, request.UserID)
+		if err := cmp.Or(err, account.CheckActive()); err != nil {
+			return none, err
+		}
 		user, err := record.Load(tx, request.UserID)
 		if err != nil {
 			return none, err
@@ -64,9 +74,26 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 		if err := user.ChooseTargets(request.Targets); err != nil {
 			return none, err
 		}
-		user.Import(tx, imported, record.Origin{Operator: wire.DefaultOperator, Key: caller.Name})
-		return wire.PasswordImported{Version: user.Version}, Unlock(tx, user.ID)
+		err = user.Import(tx, imported, record.Origin{Action: wire.ActionImport, Operator: wire.DefaultOperator, Key: caller.Name})
+		return wire.PasswordImported{Version: user.Version}, cmp.Or(err, clearLockout(tx, user.ID))
 	})
+	if problem.CodeOf(err) == problem.Exists {
+		// Release 1 kept only a digest of an imported ID, so importing the file again names its users.
+		return none, cmp.Or(s.DB.Update(ctx, func(tx *txn.Tx) error { return name(tx, request.UserID) }), err)
+	}
+	return answer, err
+}
+
+// name lists under their ID a user whom release 1 stored.
+func name(tx *txn.Tx, userID string) error {
+	if _, err := accountstate.Get(tx, userID); err != nil {
+		return err
+	}
+	current, err := record.Get(tx, userID)
+	if err != nil {
+		return err
+	}
+	return record.Track(tx, userID, current)
 }
 
 // Delete erases a user's hashes on this node.
@@ -74,19 +101,36 @@ func (s *Service) Delete(ctx context.Context, caller apikey.Caller, request wire
 	if err := field.Check(&request); err != nil {
 		return wire.Empty{}, err
 	}
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request, Guard: accountstate.UntilErased(request.UserID)}, func(tx *txn.Tx) (wire.Empty, error) {
 		user, err := record.LoadExisting(tx, request.UserID)
 		if err != nil {
 			return wire.Empty{}, err
 		}
-		task, err := s.Delivery.Find(tx, user.TaskID)
+		latest, err := s.Delivery.Find(tx, user.TaskID)
 		if err != nil {
 			return wire.Empty{}, err
 		}
-		if task != nil && task.Open {
-			return wire.Empty{}, problem.New(problem.InvalidState, "task %s is open; let it finish, or cancel it", task.ID)
+		if latest != nil && latest.Open {
+			return wire.Empty{}, problem.New(problem.InvalidState, "task %s is open; let it finish, or cancel it", latest.ID)
 		}
-		user.Delete(tx)
-		return wire.Empty{}, restartLogins(tx, user.ID)
+		return wire.Empty{}, cmp.Or(user.Delete(tx), restartLogins(tx, user.ID))
 	})
+}
+
+// Erase is the step that deletes a user, if there is one, with the tasks in their history and
+// their count of wrong guesses. It returns the record that is left.
+func Erase(tx *txn.Tx, userID string) (record.Record, error) {
+	user, err := record.Load(tx, userID)
+	if err != nil {
+		return record.Record{}, err
+	}
+	for _, e := range user.History {
+		if e.TaskID != "" {
+			tx.Delete(task.Key(e.TaskID))
+		}
+	}
+	if user.Version > 0 { // Even a deleted user: a node of release 1 leaves them listed.
+		err = user.Delete(tx)
+	}
+	return user.Record, cmp.Or(err, clearLockout(tx, userID))
 }

@@ -106,7 +106,7 @@ func TestTheSweeperFailsStaleTasksAndItsAlarmClearsByItself(t *testing.T) {
 		a := n.addCache("system")
 		a.beforeWrite = func() {
 			time.Sleep(30 * time.Second)
-			require.NoError(t, n.Delivery.Sweep(t.Context()))
+			require.NoError(t, n.Delivery.Sweep(t.Context(), nil))
 		}
 		a.lostReply = errDown
 		task := n.reset("password 1")
@@ -116,7 +116,7 @@ func TestTheSweeperFailsStaleTasksAndItsAlarmClearsByItself(t *testing.T) {
 		}
 		_, err := n.Delivery.Cancel(t.Context(), fixture.Caller, task.TaskID)
 		require.NoError(t, err)
-		require.NoError(t, n.Delivery.Sweep(t.Context()))
+		require.NoError(t, n.Delivery.Sweep(t.Context(), nil))
 		if n.alarms.open.Load() != 0 {
 			t.Error("the alarm stays after a cancel")
 		}
@@ -131,13 +131,13 @@ func TestTheSweeperSendsALostMessageAgainAndGivesUpAfterADay(t *testing.T) {
 		n.queue.fault = nil
 		for range 60 {
 			time.Sleep(time.Second)
-			require.NoError(t, n.Delivery.Sweep(t.Context()))
+			require.NoError(t, n.Delivery.Sweep(t.Context(), nil))
 		}
 		if want := slices.Repeat([]queue.Message{{TaskID: task.TaskID}}, 2); !slices.Equal(n.queue.messages, want) {
 			t.Errorf("in the first minute: %v", n.queue.messages)
 		}
 		time.Sleep(24*time.Hour - time.Minute)
-		require.NoError(t, n.Delivery.Sweep(t.Context()))
+		require.NoError(t, n.Delivery.Sweep(t.Context(), nil))
 		n.expect(task, "undelivered")
 	})
 }

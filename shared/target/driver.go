@@ -30,7 +30,7 @@ type PasswordStore interface {
 
 // Refusals shared by all drivers.
 var (
-	ErrNoAccount  = Rejected("the target has no account of this name, and Lockstep creates none")
+	ErrNoAccount  = &Refusal{Reason: wire.ReasonRejected, Detail: "the target has no account of this name, and Lockstep creates none", NoAccount: true}
 	ErrOwnAccount = Rejected("this is the account that Lockstep connects as, which it never changes")
 	ErrSuperuser  = Rejected("the account is a superuser, which Lockstep never changes")
 )

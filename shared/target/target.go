@@ -75,6 +75,8 @@ type Refusal struct {
 	Chain []string
 	// Unforcible marks a conflict that a force cannot overwrite. Detail says why.
 	Unforcible bool
+	// NoAccount marks the refusal of a target that has no account for the user.
+	NoAccount bool
 }
 
 func (r *Refusal) Error() string { return r.Detail }

@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	sendWindow = 10 * time.Minute
 )
 
-// codes is the state of a token of kind "code".
+// codes is the state of a token of kind "code" or "link". A link is a code that is too long to guess.
 type codes struct {
 	// Unspent codes, oldest first. Some may have run out of time.
 	Unspent []code `json:"unspent,omitempty"`
@@ -33,6 +34,8 @@ type code struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 	// EndsAt is ExpiresAt, or the end of the code's grace if that comes first.
 	EndsAt time.Time `json:"endsAt"`
+	// Recovers is as in the refresh that made the code.
+	Recovers bool `json:"recovers,omitzero"`
 }
 
 func (c *codes) live(now time.Time) []code {
@@ -65,7 +68,8 @@ func (c *codes) countSend(limit int, now time.Time) error {
 	return nil
 }
 
-func (r *record) issueCode(o options, now time.Time) error {
+func (r *record) issueCode(asked refreshRequest, now time.Time) error {
+	o := asked.Options
 	if err := r.Codes.countSend(o.MaxRefreshes, now); err != nil {
 		return err
 	}
@@ -77,12 +81,20 @@ func (r *record) issueCode(o options, now time.Time) error {
 	for i := range kept {
 		kept[i].EndsAt = earlier(kept[i].EndsAt, now.Add(o.grace()))
 	}
+	r.RefreshedAt = now
 	r.advance(o, now)
 	r.Codes.Unspent = append(kept, code{
-		Version: r.Version, Digits: o.Digits, Context: o.Context, ExpiresAt: r.ExpiresAt, EndsAt: r.ExpiresAt,
+		Version: r.Version, Digits: o.Digits, Context: o.Context, ExpiresAt: r.ExpiresAt, EndsAt: r.ExpiresAt, Recovers: asked.Recovers,
 	})
 	r.Codes.Ended = ""
 	return nil
+}
+
+func (r *record) valueOf(c code) string {
+	if r.Options.Kind == wire.KindLink {
+		return r.Seed.link(c.Version, c.ExpiresAt)
+	}
+	return r.Seed.code(c.Version, c.ExpiresAt, c.Digits)
 }
 
 func (r *record) verifyCode(presented Presented, now time.Time) verdict {
@@ -90,40 +102,50 @@ func (r *record) verifyCode(presented Presented, now time.Time) verdict {
 		return verdict{refusal: locked}
 	}
 	if presented.Rotate {
-		return verdict{refusal: problem.Invalid("rotate", "is for rotating tokens only, and this is a code")}
+		return verdict{refusal: notFor("rotate", r.Options.Kind)}
 	}
 	live := r.Codes.live(now)
 	switch {
 	case r.Codes.Ended == problem.Used:
-		return refuse(problem.Used, "the code has been used")
+		return refuse(problem.Used, "the %s has been used", r.Options.Kind)
 	case r.Codes.Ended == problem.Revoked:
-		return refuse(problem.Revoked, "the code was revoked, by request or by a lock")
+		return refuse(problem.Revoked, "the %s was revoked", r.Options.Kind)
 	case len(live) == 0:
-		return refuse(problem.Expired, "the code has expired")
+		return refuse(problem.Expired, "the %s has expired", r.Options.Kind)
 	}
 
 	// Every live code is compared, so the time taken does not tell which matched.
 	// Two may be equal by chance; the answer then names the newer.
 	var matched int64
-	typed := field.Code(presented.Value)
+	typed := presented.Value
+	if r.Options.Kind == wire.KindCode {
+		typed = field.Code(typed)
+	}
 	for _, c := range live {
-		if equal(presented.Context+"\x00"+typed, c.Context+"\x00"+r.Seed.code(c.Version, c.ExpiresAt, c.Digits)) {
+		if equal(presented.Context+"\x00"+typed, c.Context+"\x00"+r.valueOf(c)) && (c.Recovers || !presented.ToRecover) {
 			matched = c.Version
 		}
 	}
 	if matched == 0 {
-		return r.countWrongGuess(now)
+		return r.wrongGuess(presented, now)
 	}
 	r.Codes, r.Lockout = codes{Ended: problem.Used}, lockout.State{}
 	return verdict{version: matched, changed: true}
 }
 
-func (r *record) countWrongGuess(now time.Time) verdict {
+// wrongGuess counts a guess at a code. One at a link is hopeless, and a count would only let anyone lock it.
+func (r *record) wrongGuess(presented Presented, now time.Time) verdict {
+	v := refuse(problem.Mismatch, "the %s is wrong, or was issued for another context", r.Options.Kind)
+	if presented.ToRecover {
+		v.refusal.Detail += ", or by a key without the scope reset"
+	}
+	if r.Options.Kind == wire.KindLink {
+		return v
+	}
 	left := r.Lockout.Fail(now, r.Options.MaxAttempts)
 	if left == 0 {
 		r.Codes.end(problem.Revoked)
 	}
-	v := refuse(problem.Mismatch, "the code is wrong, or was issued for another context")
 	v.refusal.AttemptsLeft, v.changed = &left, true
 	return v
 }

@@ -124,7 +124,7 @@ func TestLeadingZerosMatterAndSpellingDoesNot(t *testing.T) {
 	r := record{Seed: seed("fixed")}
 	for r.Version == 0 || !strings.HasPrefix(r.current().Value, "00") {
 		r.Codes = codes{}
-		if err := r.issueCode(options{Kind: wire.KindCode, TTLSeconds: 60, Digits: 6, MaxAttempts: 5, MaxRefreshes: 5}, start); err != nil {
+		if err := r.issueCode(refreshRequest{Options: options{Kind: wire.KindCode, TTLSeconds: 60, Digits: 6, MaxAttempts: 5, MaxRefreshes: 5}}, start); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -109,7 +109,7 @@ func (f world) revoke() {
 
 func (f world) unlock() {
 	f.Helper()
-	err := f.Service.DB.Update(f.Context(), func(tx *txn.Tx) error { return Unlock(tx, subject, wire.DefaultPurpose) })
+	_, err := txn.Run(f.Context(), f.Service.DB, func(tx *txn.Tx) (bool, error) { return Unlock(tx, subject, wire.DefaultPurpose) })
 	f.Expect(err, accepted)
 }
 

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/access/lockout"
@@ -19,6 +20,10 @@ const retention = 24 * time.Hour
 // state and never as a time, so that a node whose clock is behind agrees.
 type record struct {
 	Seed seed `json:"seed"`
+	// Purpose and RefreshedAt are for the list of tokens. Release 1 kept neither.
+	Purpose     string    `json:"purpose,omitzero"`
+	RefreshedAt time.Time `json:"refreshedAt,omitzero"`
+	Ties        ties      `json:"ties,omitzero"`
 	// Options are those of the last refresh.
 	Options options `json:"options"`
 	// Version and ExpiresAt are those of the newest value.
@@ -37,9 +42,10 @@ var tokens = kind.Declare("tok", kind.Edit((*record).restore), kind.ByAccountID)
 // restore ends the token's values, since any of them may have been spent, rotated
 // or revoked since the backup. The seed changes too, or a value issued after the
 // backup would become genuine again as the version caught up with it. A lockout stays.
+// The ties go: on DynamoDB, the backup may hold an older state of the account than they know.
 func (r *record) restore(gap kind.Gap) {
 	r.revoke(gap.RestoreAt)
-	r.Seed = newSeed()
+	r.Seed, r.Ties = newSeed(), ties{}
 }
 
 // verdict is the result of a verify.
@@ -52,11 +58,11 @@ type verdict struct {
 	changed bool
 }
 
-func refuse(code problem.Code, detail string) verdict {
-	return verdict{refusal: problem.New(code, "%s", detail)}
+func refuse(code problem.Code, format string, args ...any) verdict {
+	return verdict{refusal: problem.New(code, format, args...)}
 }
 
-func (r *record) isCode() bool { return r.Options.Kind == wire.KindCode }
+func (r *record) singleUse() bool { return slices.Contains(singleUseKinds, r.Options.Kind) }
 
 func (r *record) schedule() store.Schedule {
 	return store.Schedule{PurgeAt: r.Lockout.PurgeAt(r.LastExpiry.Add(retention))}
@@ -65,8 +71,8 @@ func (r *record) schedule() store.Schedule {
 // current returns the newest value.
 func (r *record) current() wire.Token {
 	token := wire.Token{Version: r.Version, ExpiresAt: r.ExpiresAt}
-	if r.isCode() {
-		token.Value = r.Seed.code(r.Version, r.ExpiresAt, r.Options.Digits)
+	if r.singleUse() {
+		token.Value = r.valueOf(code{Version: r.Version, ExpiresAt: r.ExpiresAt, Digits: r.Options.Digits})
 	} else {
 		token.Value = r.Seed.rotatingValue(r.Version, r.ExpiresAt)
 	}
@@ -79,8 +85,8 @@ func (r *record) satisfies(asked refreshRequest, now time.Time) bool {
 	if asked.IfVersion != nil || asked.Options != r.Options || !now.Before(r.ExpiresAt) {
 		return false
 	}
-	if r.isCode() {
-		return len(r.Codes.Unspent) > 0
+	if r.singleUse() {
+		return len(r.Codes.Unspent) > 0 && r.Codes.Unspent[len(r.Codes.Unspent)-1].Recovers == asked.Recovers
 	}
 	// A successor that a rotation made belongs to whoever rotated.
 	return r.Rotating.Refreshed == r.Version && !r.Rotating.revoked(r.Version)
@@ -97,8 +103,8 @@ func (r *record) refresh(asked refreshRequest, now time.Time) error {
 	if asked.Options.Kind != r.Options.Kind && r.hasLiveValue(now) {
 		return problem.New(problem.KindConflict, "a value of kind %q is live; revoke it, or use another purpose", r.Options.Kind)
 	}
-	if asked.Options.Kind == wire.KindCode {
-		return r.issueCode(asked.Options, now)
+	if asked.Options.Kind != wire.KindRotating {
+		return r.issueCode(asked, now)
 	}
 	r.issueRotating(asked.Options, now)
 	return nil
@@ -109,18 +115,28 @@ func (r *record) advance(o options, now time.Time) {
 	r.Options = o
 	r.Version++
 	r.ExpiresAt = now.Add(o.ttl())
+	if o.MaxLifetimeSeconds > 0 {
+		r.ExpiresAt = earlier(r.ExpiresAt, r.RefreshedAt.Add(time.Duration(o.MaxLifetimeSeconds)*time.Second))
+	}
 	r.LastExpiry = later(r.LastExpiry, r.ExpiresAt)
 }
 
-func (r *record) hasLiveValue(now time.Time) bool {
-	if r.isCode() {
-		return len(r.Codes.live(now)) > 0
+// liveUntil is when the last value ends. It is not after now if none is live.
+func (r *record) liveUntil() (until time.Time) {
+	if r.singleUse() {
+		for _, c := range r.Codes.Unspent {
+			until = later(until, c.EndsAt)
+		}
+	} else if !r.Rotating.revoked(r.Version) {
+		until = later(r.ExpiresAt, r.Rotating.ReplacedLiveUntil)
 	}
-	return !r.Rotating.revoked(r.Version) && now.Before(later(r.ExpiresAt, r.Rotating.ReplacedLiveUntil))
+	return until
 }
 
+func (r *record) hasLiveValue(now time.Time) bool { return now.Before(r.liveUntil()) }
+
 func (r *record) verify(presented Presented, now time.Time) verdict {
-	if r.isCode() {
+	if r.singleUse() {
 		return r.verifyCode(presented, now)
 	}
 	return r.verifyRotating(presented, now)
@@ -129,10 +145,25 @@ func (r *record) verify(presented Presented, now time.Time) verdict {
 // revoke ends every value and reports whether that changed the record. It does
 // so for values that look expired too: another node's clock may differ.
 func (r *record) revoke(now time.Time) bool {
-	if r.isCode() {
+	if r.singleUse() {
 		return r.Codes.revoke(now)
 	}
 	return r.Rotating.revoke(r.Version)
+}
+
+// revokeThrough is revoke for the values up to a version.
+func (r *record) revokeThrough(version int64, now time.Time) bool {
+	if version >= r.Version {
+		return r.revoke(now)
+	}
+	if !r.singleUse() {
+		changed := !r.Rotating.revoked(version)
+		r.Rotating.RevokedThrough = max(r.Rotating.RevokedThrough, version)
+		return changed
+	}
+	before := len(r.Codes.Unspent)
+	r.Codes.Unspent = slices.DeleteFunc(r.Codes.Unspent, func(c code) bool { return c.Version <= version })
+	return len(r.Codes.Unspent) < before
 }
 
 func later(a, b time.Time) time.Time {

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/access/lockout"
@@ -36,6 +37,10 @@ type options struct {
 	Context      string         `json:"context,omitzero"` // A digest, or empty for none.
 	MaxAttempts  int            `json:"maxAttempts,omitzero"`
 	MaxRefreshes int            `json:"maxRefreshes,omitzero"`
+
+	Label              string `json:"label,omitzero"`
+	MaxLifetimeSeconds int    `json:"maxLifetimeSeconds,omitzero"`
+	PasswordVersion    int64  `json:"passwordVersion,omitzero"`
 }
 
 func (o options) ttl() time.Duration   { return time.Duration(o.TTLSeconds) * time.Second }
@@ -46,52 +51,64 @@ type refreshRequest struct {
 	Name      name    `json:"name"`
 	Options   options `json:"options"`
 	IfVersion *int64  `json:"ifVersion"`
+	// Recovers says that the caller may reset passwords, so its code or link may recover one.
+	Recovers bool `json:"-"`
 }
 
 func parseRefresh(request wire.RefreshRequest) (refreshRequest, error) {
 	if err := field.Check(&request); err != nil {
 		return refreshRequest{}, err
 	}
-	optionsOf := codeOptions
-	if field.Or(request.Kind, wire.KindCode) == wire.KindRotating {
-		optionsOf = rotatingOptions
+	kind := field.Or(request.Kind, wire.KindCode)
+	for _, option := range []struct {
+		name  string
+		given bool
+		kinds []wire.TokenKind
+	}{
+		{"digits", request.Digits != nil, onlyCodes},
+		{"context", request.Context != nil, singleUseKinds},
+		{"maxAttempts", request.MaxAttempts != nil, onlyCodes},
+		{"maxRefreshes", request.MaxRefreshes != nil, singleUseKinds},
+		{"maxLifetimeSeconds", request.MaxLifetimeSeconds != nil, onlyRotating},
+	} {
+		if option.given && !slices.Contains(option.kinds, kind) {
+			return refreshRequest{}, notFor(option.name, kind)
+		}
 	}
-	o, err := optionsOf(request)
-	return refreshRequest{Name: nameOf(request.Subject, request.Purpose), Options: o, IfVersion: request.IfVersion}, err
-}
-
-func codeOptions(request wire.RefreshRequest) (options, error) {
+	d := defaults[kind]
 	o := options{
-		Kind:         wire.KindCode,
-		TTLSeconds:   field.Or(request.TTLSeconds, 300),
-		GraceSeconds: field.Or(request.GraceSeconds, 3600),
-		Digits:       field.Or(request.Digits, 6),
-		Context:      contextDigest(request.Context),
-		MaxAttempts:  field.Or(request.MaxAttempts, lockout.DefaultMaxAttempts),
-		MaxRefreshes: field.Or(request.MaxRefreshes, 5),
+		Kind:               kind,
+		TTLSeconds:         field.Or(request.TTLSeconds, d.TTLSeconds),
+		GraceSeconds:       field.Or(request.GraceSeconds, d.GraceSeconds),
+		Digits:             field.Or(request.Digits, d.Digits),
+		Context:            contextDigest(request.Context),
+		MaxAttempts:        field.Or(request.MaxAttempts, d.MaxAttempts),
+		MaxRefreshes:       field.Or(request.MaxRefreshes, d.MaxRefreshes),
+		Label:              field.Or(request.Label, ""),
+		MaxLifetimeSeconds: field.Or(request.MaxLifetimeSeconds, 0),
+		PasswordVersion:    field.Or(request.PasswordVersion, 0),
 	}
-	if o.TTLSeconds > wire.MaxCodeTTLSeconds {
-		return options{}, problem.Invalid("ttlSeconds", "must be at most %d for a code", wire.MaxCodeTTLSeconds)
+	if limit, bounded := maxTTLSeconds[kind]; bounded && o.TTLSeconds > limit {
+		return refreshRequest{}, problem.Invalid("ttlSeconds", "must be at most %d for a %s", limit, kind)
 	}
-	return o, nil
+	return refreshRequest{Name: nameOf(request.Subject, request.Purpose), Options: o, IfVersion: request.IfVersion}, nil
 }
 
-func rotatingOptions(request wire.RefreshRequest) (options, error) {
-	switch {
-	case request.Digits != nil:
-		return options{}, forCodesOnly("digits")
-	case request.Context != nil:
-		return options{}, forCodesOnly("context")
-	case request.MaxAttempts != nil:
-		return options{}, forCodesOnly("maxAttempts")
-	case request.MaxRefreshes != nil:
-		return options{}, forCodesOnly("maxRefreshes")
+var (
+	defaults = map[wire.TokenKind]options{
+		wire.KindCode:     {TTLSeconds: 300, GraceSeconds: 3600, Digits: 6, MaxAttempts: lockout.DefaultMaxAttempts, MaxRefreshes: 5},
+		wire.KindLink:     {TTLSeconds: 900, GraceSeconds: 3600, MaxRefreshes: 5},
+		wire.KindRotating: {TTLSeconds: 3600, GraceSeconds: 30},
 	}
-	return options{Kind: wire.KindRotating, TTLSeconds: field.Or(request.TTLSeconds, 3600), GraceSeconds: field.Or(request.GraceSeconds, 30)}, nil
-}
+	maxTTLSeconds = map[wire.TokenKind]int{wire.KindCode: wire.MaxCodeTTLSeconds, wire.KindLink: wire.MaxLinkTTLSeconds}
 
-func forCodesOnly(option string) *problem.Error {
-	return problem.Invalid(option, "is for codes only, not for a rotating token")
+	onlyCodes      = []wire.TokenKind{wire.KindCode}
+	singleUseKinds = []wire.TokenKind{wire.KindCode, wire.KindLink}
+	onlyRotating   = []wire.TokenKind{wire.KindRotating}
+)
+
+func notFor(option string, kind wire.TokenKind) *problem.Error {
+	return problem.Invalid(option, "does not apply to a token of kind %q", kind)
 }
 
 // contextDigest stands in for a context, to keep the record small.
@@ -109,6 +126,8 @@ type Presented struct {
 	Value   string `json:"value"`
 	Context string `json:"context"`
 	Rotate  bool   `json:"rotate"`
+	// ToRecover accepts only a value that was issued by a key which may reset passwords.
+	ToRecover bool `json:"-"`
 }
 
 // Present validates a request, for Spend.

@@ -2,80 +2,90 @@ package token
 
 import (
 	"context"
+	"slices"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
-	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // Revoke ends the values of one purpose, or of all of a subject's.
-func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.RevokeRequest) (wire.Empty, error) {
+func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.RevokeRequest) (wire.Revocation, error) {
 	switch err := field.Check(&request); {
 	case err != nil:
-		return wire.Empty{}, err
+		return wire.Revocation{}, err
 	case request.All && request.Purpose != nil:
-		return wire.Empty{}, problem.Invalid("purpose", "must be left out when all is true")
+		return wire.Revocation{}, problem.Invalid("purpose", "must be left out when all is true")
 	case !request.All && request.Purpose == nil:
-		return wire.Empty{}, problem.Invalid("purpose", "is required unless all is true")
+		return wire.Revocation{}, problem.Invalid("purpose", "is required unless all is true")
+	case !request.All && request.Except != nil:
+		return wire.Revocation{}, problem.Invalid("except", "applies only when all is true")
 	}
+	revoke := revokeOne
 	if request.All {
-		return wire.Empty{}, s.revokeAll(ctx, caller.Idempotency, request)
+		revoke = revokeAll
 	}
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Empty, error) {
+	repeatable := idempotency.Request{Fields: request, Guard: accountstate.UntilErased(request.Subject)}
+	var last *txn.Tx
+	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (storedRevocation, error) {
 		tx.Touch() // A late repeat must not end a value issued since.
-		return wire.Empty{}, revokeEach(tx, []store.Key{nameOf(request.Subject, request.Purpose).key()})
+		last = tx
+		live, err := revoke(tx, request)
+		return storedRevocation{Revoked: live}, err
 	})
+	if err == nil && request.All {
+		// The last attempt has read every token, and shows the state as it committed it, or found it.
+		s.sweep(ctx, func(context.Context) (listing, error) { return list(last, request.Subject) })
+	}
+	return wire.Revocation(answer), err
 }
 
-// revokeAll is one commit unless the subject has more tokens than a commit
-// takes. Then they go in batches and the idempotency record last, so that a
-// request that was cut short is finished by its retry.
-func (s Service) revokeAll(ctx context.Context, key *idempotency.Key, request wire.RevokeRequest) error {
-	repeatable := idempotency.Request{Fields: request}
-	var listed *txn.Tx
-	remaining, err := idempotency.Run(ctx, s.DB, key, repeatable, func(tx *txn.Tx) ([]store.Key, error) {
-		keys, err := tx.List(partition(request.Subject))
-		if err != nil || len(keys) >= store.MaxWrites { // The idempotency record takes one write.
-			listed = tx
-			return keys, err
-		}
-		tx.Touch()
-		return nil, revokeEach(tx, keys)
-	})
-	if err != nil || len(remaining) == 0 {
-		return err
+// storedRevocation is a revoke's answer under an idempotency key.
+type storedRevocation wire.Revocation
+
+// UnmarshalJSON also opens the empty list that release 1 stored for a revoke of all.
+func (r *storedRevocation) UnmarshalJSON(stored []byte) error {
+	if string(stored) == "[]" {
+		return nil
 	}
-	err = s.DB.UpdateInBatches(ctx, listed, remaining, func(tx *txn.Tx, batch []store.Key) error {
-		if err := revokeEach(tx, batch); err != nil || !tx.Repeated() {
-			return err
-		}
-		// If a concurrent copy of this request has answered meanwhile, these values are newer than that.
-		return key.CheckUnused(tx)
-	})
-	if err != nil && problem.CodeOf(err) != problem.IdempotencyKeyReused {
-		return err
-	}
-	_, err = idempotency.Run(ctx, s.DB, key, repeatable, func(tx *txn.Tx) ([]store.Key, error) {
-		tx.Touch()
-		return nil, nil
-	})
-	return err
+	return json.Unmarshal(stored, (*wire.Revocation)(r))
 }
 
-func revokeEach(tx *txn.Tx, keys []store.Key) error {
-	for _, key := range keys {
-		var r record
-		found, err := tx.Get(key, &r)
-		if err != nil {
-			return err
-		}
-		if found && r.revoke(tx.Now()) {
-			tx.Put(key, r, r.schedule())
+func revokeOne(tx *txn.Tx, request wire.RevokeRequest) (live int, err error) {
+	t, err := load(tx, nameOf(request.Subject, request.Purpose))
+	if err != nil {
+		return 0, err
+	}
+	if t.hasLiveValue(tx.Now()) {
+		live++
+	}
+	if t.revoke(tx.Now()) {
+		t.save(tx)
+	}
+	return live, nil
+}
+
+// revokeAll writes only the account's state. It reads the tokens to count them.
+func revokeAll(tx *txn.Tx, request wire.RevokeRequest) (live int, err error) {
+	all, err := loadAll(tx, request.Subject)
+	if err != nil || len(all) == 0 { // An ID that holds nothing gets no lasting record.
+		return 0, err
+	}
+	var except []string
+	for _, purpose := range request.Except {
+		except = append(except, name{Subject: request.Subject, Purpose: purpose}.key().Sort)
+	}
+	for _, t := range all {
+		if t.hasLiveValue(tx.Now()) && !slices.Contains(except, t.key.Sort) {
+			live++
 		}
 	}
-	return nil
+	_, err = accountstate.Edit(tx, request.Subject, func(s *accountstate.State) { s.EndTokens(except...) })
+	return live, err
 }

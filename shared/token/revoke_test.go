@@ -29,8 +29,14 @@ func (s *meteredStore) Get(ctx context.Context, key store.Key) (store.Record, er
 	return s.Store.Get(ctx, key)
 }
 
-func (s *meteredStore) List(ctx context.Context, partition string) ([]store.Record, error) {
-	records, err := s.Store.List(ctx, partition)
+func (s *meteredStore) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	s.calls.Add(1)
+	s.read.Add(int64(len(keys)))
+	return s.Store.GetMany(ctx, keys...)
+}
+
+func (s *meteredStore) List(ctx context.Context, span store.Span) ([]store.Record, error) {
+	records, err := s.Store.List(ctx, span)
 	s.calls.Add(1)
 	s.read.Add(int64(len(records)))
 	return records, err

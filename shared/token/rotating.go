@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // rotating is the state of a token of kind "rotating". Each value carries its
@@ -31,9 +32,10 @@ func (s *rotating) revoke(newest int64) bool {
 }
 
 func (r *record) issueRotating(o options, now time.Time) {
-	if r.isCode() {
+	if r.singleUse() {
 		r.Codes.end(problem.Expired)
 	}
+	r.RefreshedAt = now
 	r.replaceRotating(o, now)
 	r.Rotating.Refreshed = r.Version
 }
@@ -52,7 +54,7 @@ func (r *record) replaceRotating(o options, now time.Time) {
 func (r *record) verifyRotating(presented Presented, now time.Time) verdict {
 	if presented.Context != "" {
 		// Ignoring it would let the caller believe that it had been checked.
-		return verdict{refusal: forCodesOnly("context")}
+		return verdict{refusal: notFor("context", wire.KindRotating)}
 	}
 	version, expiresAt, genuine := r.Seed.readRotatingValue(presented.Value)
 	switch {

@@ -1,4 +1,4 @@
-// Package token issues and verifies one-time codes and rotating tokens.
+// Package token issues and verifies one-time codes, links and rotating tokens.
 //
 // One record holds all that is known about a subject and purpose. The rules are
 // methods of that record which take the time as an argument and touch nothing
@@ -9,12 +9,12 @@ package token
 import (
 	"context"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/access/lockout"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
-	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
@@ -27,85 +27,92 @@ func (s Service) Refresh(ctx context.Context, caller apikey.Caller, request wire
 	if err != nil {
 		return wire.Token{}, err
 	}
-	key := asked.Name.key()
+	asked.Recovers = caller.Allows(wire.ScopeReset)
+	repeatable := idempotency.Request{Fields: asked, Guard: accountstate.UntilErased(asked.Name.Subject)}
 	// A version above the one that this call first saw was made during the call.
 	var firstSeen *int64
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: asked}, func(tx *txn.Tx) (wire.Token, error) {
-		var r record
-		found, err := tx.Get(key, &r)
+	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.Token, error) {
+		t, err := load(tx, asked.Name)
 		if err != nil {
 			return wire.Token{}, err
 		}
-		if firstSeen == nil {
-			firstSeen = new(r.Version)
-		}
-		if !found {
-			r.Seed = newSeed()
-		}
-		now := tx.Now()
-		if r.Version > *firstSeen && r.satisfies(asked, now) {
-			tx.Touch()
-			return r.current(), nil
-		}
-		if err := r.refresh(asked, now); err != nil {
+		if err := t.admit(asked.Options); err != nil {
 			return wire.Token{}, err
 		}
-		tx.Put(key, r, r.schedule())
-		return r.current(), nil
+		if firstSeen == nil {
+			firstSeen = new(t.Version)
+		}
+		if !t.found {
+			t.Seed = newSeed()
+		}
+		now := tx.Now()
+		if t.Version > *firstSeen && t.satisfies(asked, now) {
+			tx.Touch()
+			return t.current(), nil
+		}
+		if err := t.refresh(asked, now); err != nil {
+			return wire.Token{}, err
+		}
+		t.tie()
+		t.save(tx)
+		return t.current(), nil
 	})
 }
 
-// Verify checks a value. It spends a code, and with Rotate it replaces a
+// Verify checks a value. It spends a code or a link, and with Rotate it replaces a
 // rotating value.
 func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.VerifyTokenRequest) (wire.TokenVerified, error) {
 	presented, err := Present(request)
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
-	key := presented.Name.key()
-	repeatable := idempotency.Request{Fields: presented}
+	repeatable := idempotency.Request{Fields: presented, Guard: accountstate.UntilDisabled(presented.Name.Subject, problem.Revoked)}
 	if !presented.Rotate {
 		repeatable.Lifetime = idempotency.VerifyLifetime
 	}
 	return idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.TokenVerified, error) {
-		r, err := loadIssued(tx, key)
+		t, err := loadIssued(tx, presented.Name)
 		if err != nil {
 			return wire.TokenVerified{}, err
 		}
-		return verify(tx, key, r, presented)
+		return verify(tx, t, presented)
 	})
 }
 
-// Spend is the step that accepts a one-time code, and no other kind of value. If it
+// Spend is the step that accepts a one-time code or a link, and no rotating value. If it
 // refuses, the transaction must end with that error, and then commits nothing but
 // the count of a wrong guess.
 func Spend(tx *txn.Tx, presented Presented) (wire.TokenVerified, error) {
-	key := presented.Name.key()
-	r, err := loadIssued(tx, key)
+	t, err := loadIssued(tx, presented.Name)
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
-	if !r.isCode() {
-		return wire.TokenVerified{}, problem.New(problem.Mismatch, "this purpose has a rotating token, and not a code")
+	if !t.singleUse() {
+		return wire.TokenVerified{}, problem.New(problem.Mismatch, "this purpose has a rotating token, and not a code or a link")
 	}
-	return verify(tx, key, r, presented)
+	return verify(tx, t, presented)
 }
 
-func loadIssued(tx *txn.Tx, key store.Key) (r record, err error) {
-	found, err := tx.Get(key, &r)
-	if err == nil && !found {
-		err = problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
+func loadIssued(tx *txn.Tx, n name) (*loaded, error) {
+	switch t, err := load(tx, n); {
+	case err != nil:
+		return nil, err
+	case t.account.Disabled():
+		return nil, problem.New(problem.Revoked, "the account is disabled")
+	case !t.found:
+		return nil, problem.New(problem.NotIssued, "nothing was issued for this subject and purpose")
+	default:
+		return t, nil
 	}
-	return r, err
 }
 
-func verify(tx *txn.Tx, key store.Key, r record, presented Presented) (wire.TokenVerified, error) {
-	v := r.verify(presented, tx.Now())
+func verify(tx *txn.Tx, t *loaded, presented Presented) (wire.TokenVerified, error) {
+	v := t.verify(presented, tx.Now())
 	if v.changed {
-		tx.Put(key, r, r.schedule())
+		t.save(tx)
 	}
 	if v.refusal != nil {
-		return wire.TokenVerified{}, tx.Refuse(v.refusal, key)
+		return wire.TokenVerified{}, tx.Refuse(v.refusal, t.key)
 	}
 	if presented.Rotate {
 		// Even a shared successor is remembered: a retry that came after the
@@ -115,17 +122,14 @@ func verify(tx *txn.Tx, key store.Key, r record, presented Presented) (wire.Toke
 	return wire.TokenVerified{Valid: true, Version: v.version, Next: v.next}, nil
 }
 
-// Unlock is the step that lifts a lock and clears the count of wrong guesses. The
-// codes that the lock revoked stay revoked.
-func Unlock(tx *txn.Tx, subject, purpose string) error {
-	key := name{Subject: subject, Purpose: purpose}.key()
-	var r record
-	if _, err := tx.Get(key, &r); err != nil {
-		return err
+// Unlock is the step that lifts a lock and clears the count of wrong guesses, and reports
+// whether there was either. The codes that the lock revoked stay revoked.
+func Unlock(tx *txn.Tx, subject, purpose string) (bool, error) {
+	t, err := load(tx, name{Subject: subject, Purpose: purpose})
+	if err != nil || !t.Lockout.Counting(tx.Now()) {
+		return false, err
 	}
-	if r.Lockout.Failures > 0 {
-		r.Lockout = lockout.State{}
-		tx.Put(key, r, r.schedule())
-	}
-	return nil
+	t.Lockout = lockout.State{}
+	t.save(tx)
+	return true, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/base32"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	// rotatingPrefix lets a secret scanner recognise a leaked value.
+	// The prefixes let a secret scanner recognise a leaked value.
+	linkPrefix     = "lsl_"
 	rotatingPrefix = "lst_"
 	claimsSize     = 16
 	tagSize        = 20
@@ -49,6 +51,11 @@ func (s seed) code(version int64, expiresAt time.Time, digits int) string {
 	sum := s.sign("code", claims(version, expiresAt))
 	number := bits.Rem64(binary.BigEndian.Uint64(sum), binary.BigEndian.Uint64(sum[8:]), uint64(math.Pow10(digits)))
 	return fmt.Sprintf("%0*d", digits, number)
+}
+
+// link is in base32, since a mail client may leave a final "-" or "_" out of a URL.
+func (s seed) link(version int64, expiresAt time.Time) string {
+	return linkPrefix + strings.ToLower(base32.StdEncoding.EncodeToString(s.sign("link", claims(version, expiresAt))[:tagSize]))
 }
 
 func (s seed) rotatingValue(version int64, expiresAt time.Time) string {

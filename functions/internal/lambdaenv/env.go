@@ -27,8 +27,10 @@ import (
 // Env is a function's connection to its stack. It lasts as long as the
 // execution environment.
 type Env struct {
-	AWS     aws.Config
-	DB      *txn.DB
+	AWS aws.Config
+	DB  *txn.DB
+	// Table is the DB's store.
+	Table   *dynamo.Store
 	Keys    *apikey.Checker
 	Log     *slog.Logger
 	Metrics metrics.Recorder
@@ -59,9 +61,10 @@ func open(ctx context.Context, log *slog.Logger) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &txn.DB{Store: dynamo.New(dynamodb.NewFromConfig(cfg), table)}
+	records := dynamo.New(dynamodb.NewFromConfig(cfg), table)
+	db := &txn.DB{Store: records}
 	env := &Env{
-		AWS: cfg, DB: db, Keys: apikey.NewChecker(db), Log: log,
+		AWS: cfg, DB: db, Table: records, Keys: apikey.NewChecker(db), Log: log,
 		Metrics: newEmbeddedMetrics(os.Stdout, stack), secrets: secretsmanager.NewFromConfig(cfg),
 	}
 

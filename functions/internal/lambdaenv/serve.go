@@ -138,4 +138,7 @@ func start[In, Out any](handle Handler[In, Out]) {
 	})
 }
 
-func newLog() *slog.Logger { return slog.New(slog.NewJSONHandler(os.Stdout, nil)) }
+func newLog() *slog.Logger {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stdout, nil)))
+	return slog.Default()
+}

@@ -1,9 +1,11 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,6 +45,18 @@ func (s *scratch) Get(ctx context.Context, key store.Key) (store.Record, error) 
 	return record, err
 }
 
+func (s *scratch) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	placed := make([]store.Key, len(keys))
+	for i, key := range keys {
+		placed[i] = s.place(key)
+	}
+	records, err := s.real.GetMany(ctx, placed...)
+	for i := range records {
+		records[i].Key = keys[slices.Index(placed, records[i].Key)]
+	}
+	return records, cmp.Or(Sleep(ctx, s.delay), err)
+}
+
 func (s *scratch) Commit(ctx context.Context, writes ...store.Write) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -58,7 +72,7 @@ func (s *scratch) Commit(ctx context.Context, writes ...store.Write) error {
 	return s.real.Commit(ctx, moved...)
 }
 
-func (s *scratch) List(context.Context, string) ([]store.Record, error) { return nil, errNoListing }
+func (s *scratch) List(context.Context, store.Span) ([]store.Record, error) { return nil, errNoListing }
 
 func (s *scratch) Index(context.Context, store.Query) (store.Page, error) {
 	return store.Page{}, errNoListing

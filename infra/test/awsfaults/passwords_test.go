@@ -116,7 +116,7 @@ func TestAChangeThatWasAnswered503StillReachesItsTargetOnce(t *testing.T) {
 	})
 	task := s.reset(keyed, s.sound, "ann", firstPassword, 1)
 	s.pass(untilResend)
-	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context(), nil))
 	s.work(s.sound, s.messages(1))
 	s.wantCommitted(task)
 	s.tasks(1)
@@ -128,7 +128,7 @@ func TestAFailedSendAfterACommitIsLeftToTheSweeper(t *testing.T) {
 	task := s.reset(fixture.Caller, s.faulty, "ann", firstPassword, 1)
 	s.messages(0)
 	s.pass(untilResend)
-	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context(), nil))
 	s.work(s.sound, s.messages(1))
 	s.wantCommitted(task)
 }

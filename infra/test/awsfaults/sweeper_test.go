@@ -55,7 +55,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 	s := newStack(t, awsfault.Lag(func() string { return stale }))
 	sweep := func(messages int) {
 		t.Helper()
-		require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context()))
+		require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context(), nil))
 		s.work(s.faulty, s.messages(messages))
 	}
 
@@ -66,7 +66,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 
 	// It goes on showing the task as overdue after it has been sent again.
 	stale = s.snapshot()
-	require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context()))
+	require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context(), nil))
 	message := s.messages(1)
 	sweep(0)
 
@@ -85,7 +85,7 @@ func TestALaggingIndexDecidesNothing(t *testing.T) {
 func TestALiveWorkerDeliversAClaimThatItNeverHeardOf(t *testing.T) {
 	s := newStack(t)
 	task := s.backlog(1)[0]
-	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context(), nil))
 	message := s.messages(1)
 	s.withFaults(noAnswer, func() { s.work(s.faulty, message) })
 	s.wantCommitted(task)
@@ -105,8 +105,8 @@ func TestADeadWorkersTaskRaisesOneAlarm(t *testing.T) {
 			})
 			equal(s, "deliveries without a known claim", s.receiver.deliveries.Load(), 0)
 			s.pass(31 * time.Second)
-			s.withFaults(faults, func() { require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context())) })
-			require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
+			s.withFaults(faults, func() { require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context(), nil)) })
+			require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context(), nil))
 			equal(s, "alarms", s.alarms.raised.Load(), 1)
 		})
 	}
@@ -116,7 +116,7 @@ func TestOneSweepCoversABacklogThroughEmptyPages(t *testing.T) {
 	s := newStack(t, awsfault.EmptyPages(10))
 	tasks, sent := s.backlog(130), tally{}
 	s.faulty.passwords.Delivery.Queue = sent
-	require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context()))
+	require.NoError(s, s.faulty.passwords.Delivery.Sweep(s.Context(), nil))
 	for _, task := range tasks {
 		equal(s, "messages for "+task.UserID, sent[task.TaskID], 1)
 	}
@@ -127,14 +127,14 @@ func TestAPartlyFailedBatchSendIsReportedAndMadeGood(t *testing.T) {
 	s := newStack(t, awsfault.FailEntries(func(body string) bool { return strings.Contains(body, dropped.TaskID) }))
 	tasks := s.backlog(12)
 	dropped = tasks[3]
-	if s.faulty.passwords.Delivery.Sweep(s.Context()) == nil {
+	if s.faulty.passwords.Delivery.Sweep(s.Context(), nil) == nil {
 		t.Error("the sweep hid the failed entry")
 	}
 	equal(s, "counts of open failures", s.alarms.counts.Load(), 1)
 	s.work(s.sound, s.messages(11))
 
 	s.pass(2 * untilResend)
-	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context()))
+	require.NoError(s, s.sound.passwords.Delivery.Sweep(s.Context(), nil))
 	s.work(s.sound, s.messages(1))
 	for _, task := range tasks {
 		s.wantCommitted(task)
@@ -178,7 +178,7 @@ func TestSweepsStopBeforeTheirDeadlineAndLeaveTheRestToTheNext(t *testing.T) {
 			for sweeps := int64(1); len(sent) < tasks; sweeps++ {
 				ctx, cancel := context.WithTimeout(t.Context(), limit)
 				before := len(sent)
-				require.NoError(s, s.sound.passwords.Delivery.Sweep(ctx))
+				require.NoError(s, s.sound.passwords.Delivery.Sweep(ctx, nil))
 				require.NoError(s, ctx.Err())
 				cancel()
 				equal(s, "counts of open failures", s.alarms.counts.Load(), sweeps)

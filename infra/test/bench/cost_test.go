@@ -54,8 +54,18 @@ func (m *meter) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	return record, err
 }
 
-func (m *meter) List(ctx context.Context, partition string) ([]store.Record, error) {
-	records, err := m.Store.List(ctx, partition)
+func (m *meter) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	records, err := m.Store.GetMany(ctx, keys...)
+	m.roundTrips++
+	m.readUnits += len(keys) - len(records)
+	for _, record := range records {
+		m.readUnits += units(itemSize(record), 4096)
+	}
+	return records, err
+}
+
+func (m *meter) List(ctx context.Context, span store.Span) ([]store.Record, error) {
+	records, err := m.Store.List(ctx, span)
 	size := 0
 	for _, record := range records {
 		size += itemSize(record)

@@ -112,7 +112,7 @@ func (p population) sweep(b *testing.B, overdue int) float64 {
 	db.Clock = nil
 	sent.Store(0)
 	began := time.Now()
-	require.NoError(b, sync.Delivery.Sweep(ctx))
+	require.NoError(b, sync.Delivery.Sweep(ctx, nil))
 	took := time.Since(began)
 	if sent.Load() != int64(overdue) {
 		b.Fatalf("the sweep sent %d messages for %d overdue tasks", sent.Load(), overdue)

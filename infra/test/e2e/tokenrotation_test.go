@@ -36,7 +36,7 @@ func (h tokenHolder) storedBytes(t *testing.T, d *harness.Deployment) int {
 		defer opened.Close()
 		records = opened
 	}
-	found, err := records.List(t.Context(), "tok#"+store.Digest(h.subject))
+	found, err := records.List(t.Context(), store.Span{Partition: "tok#" + store.Digest(h.subject)})
 	if err != nil || len(found) != 1 {
 		t.Fatalf("%d records, %v", len(found), err)
 	}

@@ -2,7 +2,9 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/platform/queue"
@@ -97,8 +99,25 @@ func (s faultyStore) Get(ctx context.Context, key store.Key) (store.Record, erro
 	return read(s, key.Partition, func() (store.Record, error) { return s.db.Store.Get(ctx, key) })
 }
 
-func (s faultyStore) List(ctx context.Context, partition string) ([]store.Record, error) {
-	return read(s, partition, func() ([]store.Record, error) { return s.db.Store.List(ctx, partition) })
+// GetMany reads at different moments and in either order, as DynamoDB may.
+func (s faultyStore) GetMany(ctx context.Context, keys ...store.Key) (records []store.Record, err error) {
+	keys = slices.Clone(keys)
+	if s.rng("order "+keys[0].Partition).IntN(2) == 0 {
+		slices.Reverse(keys)
+	}
+	for _, key := range keys {
+		record, err := s.Get(ctx, key)
+		if err == nil {
+			records = append(records, record)
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+func (s faultyStore) List(ctx context.Context, span store.Span) ([]store.Record, error) {
+	return read(s, span.Partition, func() ([]store.Record, error) { return s.db.Store.List(ctx, span) })
 }
 
 func (s faultyStore) Index(ctx context.Context, query store.Query) (store.Page, error) {

@@ -121,7 +121,7 @@ func (n *node) crash() {
 // sweep starts each sweep on time, so slow ones overlap as they do on a schedule.
 func (n *node) sweep() {
 	for rng := n.rng("sweeper " + n.name); n.sleep(20*time.Second + upTo(rng, 10*time.Second)); {
-		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Delivery.Sweep(context.Background()) })
+		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Delivery.Sweep(context.Background(), nil) })
 	}
 }
 

@@ -113,7 +113,7 @@ func (w *world) drain() bool {
 // checkFinalState checks, once every task has ended, that every difference between systems has an alarm.
 func (w *world) checkFinalState() bool {
 	for _, n := range w.nodes() {
-		err := n.anyProcess("judge").passwords.Delivery.Sweep(context.Background())
+		err := n.anyProcess("judge").passwords.Delivery.Sweep(context.Background(), nil)
 		w.expect(err == nil, "settles", "%s cannot sweep: %v", n.name, err)
 	}
 	w.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/account"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/kind"
@@ -99,22 +100,22 @@ func (d Deployment) begin(ctx context.Context, name string) (keyID string, err e
 	case gate.Restoring != "":
 		return "", errors.New("the store holds part of a restore with another file or other flags; finish that one, or restore into a new store")
 	}
-	var firstKey []store.Record
+	var started []store.Record
 	err = d.Scanner.Scan(ctx, store.Key{}, func(record store.Record) error {
 		if record.Key == txn.GateKey() {
 			return nil
 		}
-		if item, err := d.DB.Open(record); err != nil || !apikey.FromBootstrap(item) {
+		if item, err := d.DB.Open(record); err != nil || !apikey.FromBootstrap(item) && item.Key != account.BackfillKey {
 			return ErrNotEmpty
 		}
-		firstKey = append(firstKey, record)
+		started = append(started, record)
 		return nil
 	})
 	if err != nil {
 		return "", err
 	}
 	gate.KeyID, gate.Restoring, gate.Frozen = cmp.Or(gate.KeyID, d.DB.Keyring.Current()), name, false
-	return gate.KeyID, d.DB.SetGate(ctx, gate, firstKey...)
+	return gate.KeyID, d.DB.SetGate(ctx, gate, started...)
 }
 
 func (d Deployment) fill(ctx context.Context, keyID string, archive Archive, mode Mode) error {

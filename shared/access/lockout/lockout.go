@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 // DefaultMaxAttempts is how many wrong guesses in a row cause a lock.
@@ -45,11 +46,25 @@ func (s State) Check(now time.Time) error {
 	return nil
 }
 
+// Counting reports whether there is a lock, or a count of wrong guesses that is not yet forgotten.
+func (s State) Counting(now time.Time) bool { return s.Endless() || now.Before(s.KeepUntil()) }
+
+// Running returns the running lock, as a list of one, or nil.
+func (s State) Running(kind, purpose string, now time.Time) []wire.Lock {
+	switch {
+	case s.Endless():
+		return []wire.Lock{{Kind: kind, Purpose: purpose}}
+	case now.Before(s.LockedUntil):
+		return []wire.Lock{{Kind: kind, Purpose: purpose, Until: s.LockedUntil}}
+	}
+	return nil
+}
+
 // Fail counts a wrong guess, and returns how many more there may be before a
 // lock; with none left, the lock has begun. A maxAttempts above the one that
 // the run began with is ignored.
 func (s *State) Fail(now time.Time, maxAttempts int) (attemptsLeft int) {
-	if !s.Endless() && !now.Before(s.KeepUntil()) {
+	if !s.Counting(now) {
 		*s = State{MaxAttempts: maxAttempts}
 	}
 	s.MaxAttempts = min(s.MaxAttempts, maxAttempts)

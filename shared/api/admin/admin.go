@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
@@ -25,6 +26,8 @@ import (
 type Services struct {
 	DB       *txn.DB
 	Delivery *delivery.Service
+	// Hasher hashes the random password of a disable.
+	Hasher password.Hasher
 	// Keys is this process's checker, which forgets a key as it is deleted.
 	Keys *apikey.Checker
 	// Connector reaches targets for a check or an audit.
@@ -39,10 +42,18 @@ type Services struct {
 // console.Mount adds it to the handler.
 func Routes(s Services) []api.Binding {
 	targets, sources, keys := s.targets(), source.Registry{DB: s.DB}, apikey.Registry{DB: s.DB}
+	accounts := account.Service{DB: s.DB, Passwords: &password.Service{DB: s.DB, Delivery: s.Delivery, Hasher: s.Hasher}}
 	return api.Function(route.AdminFunction,
 		api.Bind(route.AuditPassword, s.audit),
 
-		api.Bind(route.ListTasks, s.listTasks),
+		api.Bind(route.AccountStatus, accounts.Status),
+		api.Bind(route.DisableAccount, accounts.Disable),
+		api.Bind(route.EnableAccount, accounts.Enable),
+		api.Bind(route.EraseAccount, accounts.Erase),
+		bindQuery(route.ListAccounts, accounts.List),
+		api.Bind(route.Unlock, accounts.Unlock),
+
+		bindQuery(route.ListTasks, s.Delivery.Tasks),
 		api.BindNamed(route.GetTask, s.getTask),
 		api.BindNamed(route.RetryTask, s.Delivery.Retry),
 		api.BindNamed(route.CancelTask, s.cancelTask),
@@ -61,7 +72,6 @@ func Routes(s Services) []api.Binding {
 		bindGet(route.ListKeys, keys.List),
 		api.Bind(route.CreateKey, keys.Create),
 		bindDelete(route.DeleteKey, s.deleteKey),
-		api.Bind(route.Unlock, account.Service{DB: s.DB}.Unlock),
 
 		bindGet(route.Health, s.health),
 		bindGet(route.OpenAPI, func(context.Context) (jsontext.Value, error) { return document() }),
@@ -76,6 +86,10 @@ func bindGet[Out any](r route.Route[wire.Empty, Out], get func(context.Context) 
 	return api.Bind(r, func(ctx context.Context, _ apikey.Caller, _ wire.Empty) (Out, error) { return get(ctx) })
 }
 
+func bindQuery[In, Out any](r route.Route[In, Out], get func(context.Context, In) (Out, error)) api.Binding {
+	return api.Bind(r, func(ctx context.Context, _ apikey.Caller, in In) (Out, error) { return get(ctx, in) })
+}
+
 func bindPut[In, Out any](r route.Named[In, Out], put func(ctx context.Context, name string, in In) (Out, error)) api.Binding {
 	return api.BindNamed(r, func(ctx context.Context, _ apikey.Caller, name string, in In) (Out, error) { return put(ctx, name, in) })
 }
@@ -88,10 +102,6 @@ func bindDelete(r route.Named[wire.Empty, wire.Empty], remove func(ctx context.C
 
 func (s Services) audit(ctx context.Context, caller apikey.Caller, request wire.UserRequest) (wire.Audit, error) {
 	return s.Delivery.Audit(ctx, caller, s.Connector, request)
-}
-
-func (s Services) listTasks(ctx context.Context, _ apikey.Caller, filter wire.TaskFilter) (wire.TaskList, error) {
-	return s.Delivery.Tasks(ctx, filter)
 }
 
 func (s Services) getTask(ctx context.Context, _ apikey.Caller, id string, query wire.TaskQuery) (wire.Task, error) {

@@ -14,12 +14,15 @@ import (
 var refusedCombinations = map[reflect.Type][]*huma.Schema{
 	reflect.TypeFor[wire.RefreshRequest](): {
 		refuse("An option of codes, for a rotating token.", is("kind", wire.KindRotating), given("digits", "context", "maxAttempts", "maxRefreshes")),
-		refuse("A code that lasts over a day.", not(is("kind", wire.KindRotating)),
-			has("ttlSeconds", &huma.Schema{Type: huma.TypeInteger, ExclusiveMinimum: new(float64(wire.MaxCodeTTLSeconds))})),
+		refuse("An option of codes, for a link.", is("kind", wire.KindLink), given("digits", "maxAttempts")),
+		refuse("An option of rotating tokens, for another kind.", not(is("kind", wire.KindRotating)), given("maxLifetimeSeconds")),
+		refuse("A code that lasts over a day.", not(is("kind", wire.KindRotating, wire.KindLink)), above("ttlSeconds", wire.MaxCodeTTLSeconds)),
+		refuse("A link that lasts over a week.", is("kind", wire.KindLink), above("ttlSeconds", wire.MaxLinkTTLSeconds)),
 	},
 	reflect.TypeFor[wire.RevokeRequest](): {
 		refuse("Both purpose and all.", given("purpose"), is("all", true)),
 		refuse("Neither purpose nor all.", not(given("purpose")), not(is("all", true))),
+		refuse("Except without all.", given("except"), not(is("all", true))),
 	},
 	reflect.TypeFor[wire.UnlockRequest](): {
 		refuse("A purpose for anything but a token.", given("purpose"), not(is("kind", "token"))),
@@ -54,6 +57,10 @@ func has(field string, value *huma.Schema) *huma.Schema {
 
 func is[T any](field string, values ...T) *huma.Schema {
 	return has(field, &huma.Schema{Enum: enum(values...)})
+}
+
+func above(field string, limit float64) *huma.Schema {
+	return has(field, &huma.Schema{Type: huma.TypeInteger, ExclusiveMinimum: &limit})
 }
 
 func matches(field, pattern string) *huma.Schema {

@@ -3,6 +3,7 @@ package passwords
 
 import (
 	"github.com/lockstep/lockstep/shared/access/source"
+	"github.com/lockstep/lockstep/shared/account/reset"
 	"github.com/lockstep/lockstep/shared/api"
 	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/password"
@@ -10,10 +11,12 @@ import (
 
 // Routes are those of the password function.
 func Routes(s *password.Service) []api.Binding {
+	resets := reset.Service{Passwords: s}
 	return api.Function(route.PasswordFunction,
 		api.Bind(route.ResetPassword, s.Reset),
 		api.Bind(route.ChangePassword, s.Change),
-		api.Bind(route.DisablePassword, s.Disable),
+		api.Bind(route.RecoverPassword, resets.Recover),
+		api.Bind(route.DisablePassword, resets.Disable),
 		api.Bind(route.VerifyPassword, s.Verify),
 		api.Bind(route.PasswordStatus, s.Status),
 		api.Bind(route.ImportPassword, s.Import),

@@ -12,6 +12,7 @@ func RefreshRoutes(s token.Service) []api.Binding {
 	return api.Function(route.TokenRefreshFunction,
 		api.Bind(route.RefreshToken, s.Refresh),
 		api.Bind(route.RevokeToken, s.Revoke),
+		api.Bind(route.ListTokens, s.List),
 	)
 }
 

@@ -53,6 +53,7 @@ var forms = map[string]Form{
 	"deltaId":  {MinLength: 1, MaxLength: maxDeltaIDBytes, Pattern: noControls, Doc: upTo(maxDeltaIDBytes), check: unchanged(DeltaID)},
 	"password": {MinLength: 1, MaxLength: MaxPasswordBytes, Doc: upTo(MaxPasswordBytes), check: unchanged(password)},
 	"name":     {Pattern: namePattern.String(), check: unchanged(Name)},
+	"cursor":   {Pattern: `^[0-9a-f]{64}$`, check: unchanged(cursor)},
 
 	// Check lets these pass. The code that parses each one refuses it, and can say why.
 	"taskId":         {Pattern: taskIDPattern.String()},
@@ -127,6 +128,14 @@ func password(name, text string) error {
 func Name(name, value string) error {
 	if !namePattern.MatchString(value) {
 		return problem.Invalid(name, "must be 1 to 63 of a-z, 0-9, _ and -, starting with a letter or digit")
+	}
+	return nil
+}
+
+// cursor checks a place in a list that is ordered by digests.
+func cursor(name, text string) error {
+	if len(text) != 64 || strings.Trim(text, "0123456789abcdef") != "" {
+		return problem.Invalid(name, "is not from an earlier page")
 	}
 	return nil
 }

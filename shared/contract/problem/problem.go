@@ -30,6 +30,7 @@ const (
 	Diverged        Code = "diverged"
 	Exists          Code = "exists"
 	InvalidState    Code = "invalid_state"
+	Disabled        Code = "disabled"
 
 	Mismatch             Code = "mismatch"
 	Expired              Code = "expired"

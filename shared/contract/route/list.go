@@ -33,13 +33,17 @@ var (
 		Pattern: "POST /v1/tokens/refresh", Function: TokenRefreshFunction, Scopes: tokens,
 		Summary: "Issue a token's first value, or its next",
 	})
-	RevokeToken = add[wire.RevokeRequest, wire.Empty](Spec{
+	RevokeToken = add[wire.RevokeRequest, wire.Revocation](Spec{
 		Pattern: "POST /v1/tokens/revoke", Function: TokenRefreshFunction, Scopes: tokens,
 		Summary: "End the values of one purpose, or of all",
 	})
+	ListTokens = add[wire.ListTokensRequest, wire.TokenList](Spec{
+		Pattern: "POST /v1/tokens/list", Function: TokenRefreshFunction, Scopes: tokens,
+		Summary: "List a subject's live tokens",
+	})
 	VerifyToken = add[wire.VerifyTokenRequest, wire.TokenVerified](Spec{
 		Pattern: "POST /v1/tokens/verify", Function: TokenVerifyFunction, Scopes: tokens, Verifies: true,
-		Summary: "Check a value: spend a code, or accept and optionally rotate a rotating token",
+		Summary: "Check a value: spend a code or a link, or accept and optionally rotate a rotating token",
 	})
 )
 
@@ -89,9 +93,13 @@ var (
 		Pattern: "POST /v1/passwords/change", Function: PasswordFunction, Scopes: passwords, Status: http.StatusAccepted, Verifies: true,
 		Summary: "Change a password, given the old one",
 	})
+	RecoverPassword = add[wire.RecoverRequest, wire.Changed](Spec{
+		Pattern: "POST /v1/passwords/recover", Function: PasswordFunction, Scopes: reset, Status: http.StatusAccepted, Verifies: true,
+		Summary: "Spend a code or a link, set the password and end the account's tokens",
+	})
 	DisablePassword = add[wire.DisableRequest, wire.Changed](Spec{
 		Pattern: "POST /v1/passwords/disable", Function: PasswordFunction, Scopes: reset, Status: http.StatusAccepted,
-		Summary: "Set a password that nobody knows",
+		Summary: "Set a password that nobody knows, and end the account's tokens",
 	})
 	VerifyPassword = add[wire.VerifyPasswordRequest, wire.PasswordVerified](Spec{
 		Pattern: "POST /v1/passwords/verify", Function: PasswordFunction, Scopes: passwords, Verifies: true,
@@ -117,6 +125,34 @@ var (
 	SendDelta = addNamed[wire.Delta, wire.DeltaApplied](Spec{
 		Pattern: "POST /v1/deltas/{source}", Function: PasswordSyncFunction, Auth: Signature,
 		Summary: "Take a password change from a terminal or a peer",
+	})
+)
+
+// Accounts.
+var (
+	AccountStatus = add[wire.UserRequest, wire.AccountStatus](Spec{
+		Pattern: "POST /v1/accounts/status", Function: AdminFunction, Scopes: passwordsOrReset,
+		Summary: "Show an account's state, locks and targets",
+	})
+	DisableAccount = add[wire.DisableRequest, wire.AccountChanged](Spec{
+		Pattern: "POST /v1/accounts/disable", Function: AdminFunction, Scopes: reset, Status: http.StatusAccepted,
+		Summary: "Stop all of an account's credentials, here and on its targets",
+	})
+	EnableAccount = add[wire.DisableRequest, wire.AccountChanged](Spec{
+		Pattern: "POST /v1/accounts/enable", Function: AdminFunction, Scopes: reset, Status: http.StatusAccepted,
+		Summary: "Let a disabled account be used again",
+	})
+	EraseAccount = add[wire.DisableRequest, wire.AccountChanged](Spec{
+		Pattern: "POST /v1/accounts/erase", Function: AdminFunction, Scopes: reset, Status: http.StatusAccepted,
+		Summary: "Disable an account, and then remove all that it holds",
+	})
+	ListAccounts = add[wire.AccountFilter, wire.AccountList](Spec{
+		Pattern: "GET /v1/accounts", Function: AdminFunction,
+		Summary: "List the accounts that have a password",
+	})
+	Unlock = add[wire.UnlockRequest, wire.Unlocked](Spec{
+		Pattern: "POST /v1/unlock", Function: AdminFunction, Scopes: reset,
+		Summary: "Lift a lock and clear its count",
 	})
 )
 
@@ -164,7 +200,7 @@ var (
 	})
 )
 
-// Sources, API keys and locks.
+// Sources and API keys.
 var (
 	ListSources = add[wire.Empty, wire.SourceList](Spec{
 		Pattern: "GET /v1/sources", Function: AdminFunction,
@@ -194,10 +230,6 @@ var (
 	DeleteKey = addNamed[wire.Empty, wire.Empty](Spec{
 		Pattern: "DELETE /v1/keys/{name}", Function: AdminFunction,
 		Summary: "Delete an API key",
-	})
-	Unlock = add[wire.UnlockRequest, wire.Empty](Spec{
-		Pattern: "POST /v1/unlock", Function: AdminFunction, Scopes: reset,
-		Summary: "Lift a lock and clear its count",
 	})
 )
 

@@ -6,7 +6,7 @@ import "time"
 const (
 	// DefaultOperator made a reset, a disable, an import or a force.
 	DefaultOperator = "admin"
-	// SelfOperator made a change with the old password.
+	// SelfOperator made a change with the old password, or a recover.
 	SelfOperator = "user"
 )
 
@@ -27,7 +27,19 @@ type ChangeRequest struct {
 	IfVersion   *int64 `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" schemaOnly:"maximum"`
 }
 
-// DisableRequest resets a password to one that nobody learns.
+// RecoverRequest sets a password for someone who shows a code or a link.
+type RecoverRequest struct {
+	UserID      string  `json:"userId" form:"id"`
+	Purpose     string  `json:"purpose" form:"id"`
+	Value       string  `json:"value" minLength:"1" doc:"A code or a link that a key with the scope reset issued."`
+	Context     *string `json:"context,omitzero" maxLength:"1024" doc:"Up to 1,024 bytes, as given to the refresh."`
+	To          *string `json:"to,omitzero" form:"id" doc:"The address that the value went to. A value from a refresh is tied to none; use context for that."`
+	NewPassword string  `json:"newPassword" minLength:"1"`
+	IfVersion   *int64  `json:"ifVersion,omitzero" minimum:"0" maximum:"9007199254740991" schemaOnly:"maximum" doc:"Recover only if this is the current version. Only 0 creates a user."`
+}
+
+// DisableRequest names a user and an operator: to disable a password, or to disable,
+// enable or erase an account.
 type DisableRequest struct {
 	UserID   string  `json:"userId" form:"id"`
 	Operator *string `json:"operator,omitzero" form:"id" doc:"Who did it, for the history; admin by default."`
@@ -66,11 +78,27 @@ type PasswordStatus struct {
 	History []HistoryEntry `json:"history" doc:"The last 20 changes, newest first."`
 }
 
+// Action is what made a change of a password.
+type Action string
+
+// The actions in a user's history.
+const (
+	ActionReset   Action = "reset"
+	ActionChange  Action = "change"
+	ActionRecover Action = "recover"
+	ActionImport  Action = "import"
+	ActionDelta   Action = "delta"
+	ActionForce   Action = "force"
+	ActionDisable Action = "disable"
+	ActionEnable  Action = "enable"
+)
+
 // HistoryEntry is one change of a user's password.
 type HistoryEntry struct {
 	Version  int64     `json:"version"`
 	DeltaID  string    `json:"deltaId"`
 	At       time.Time `json:"at"`
+	Action   Action    `json:"action,omitzero" enum:"reset,change,recover,import,delta,force,disable,enable" doc:"Left out for a change that release 1 made."`
 	Operator string    `json:"operator"`
 	TaskID   string    `json:"taskId,omitzero"`
 	Key      string    `json:"key,omitzero" doc:"The API key that made the change."`

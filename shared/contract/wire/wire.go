@@ -18,13 +18,6 @@ package wire
 // Empty is the answer {}, and the request of a route without a body.
 type Empty struct{}
 
-// UnlockRequest lifts a lock and clears its count of wrong guesses.
-type UnlockRequest struct {
-	Kind    string  `json:"kind" enum:"token,authenticator,password"`
-	Subject string  `json:"subject" form:"id" doc:"The subject, or the user ID for a password."`
-	Purpose *string `json:"purpose,omitzero" form:"id" doc:"For a token only."`
-}
-
 // Health is the answer of a node that serves.
 type Health struct {
 	Status string `json:"status"`

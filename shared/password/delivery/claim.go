@@ -34,7 +34,9 @@ type claim struct {
 type outgoing struct {
 	config   target.Config
 	delivery target.Delivery
-	force    bool
+	// observe accepts whatever the target holds, as first contact and a force do.
+	observe bool
+	former  bool
 }
 
 // hashToRemember is the oldHash of the target's next delta, if it takes deltas.
@@ -127,7 +129,8 @@ func (s *Service) prepare(tx *txn.Tx, t *task.Task) (claim, error) {
 		}
 		user.WillSend(config.ID, value.Fingerprint())
 		sent := target.Delivery{MessageID: d.MessageID, Delta: user.Delta.Message(user.LastHash(config.ID), value.Value), Verifier: value}
-		c.outgoing = append(c.outgoing, outgoing{config: config, delivery: sent, force: d.Force})
+		observe := !d.Former && (d.Force || t.Disables || !user.Contacted(config.ID))
+		c.outgoing = append(c.outgoing, outgoing{config: config, delivery: sent, observe: observe, former: d.Former})
 	}
 	s.save(tx, t)
 	user.Save(tx)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
@@ -48,7 +49,7 @@ func (w Worker) deliverAll(ctx context.Context, c claim) attempt {
 
 	a := attempt{results: map[string]task.Result{}}
 	for i, o := range c.outgoing {
-		a.results[o.config.ID], a.peerVersion = resultOf(outcomes[i]), max(a.peerVersion, versions[i])
+		a.results[o.config.ID], a.peerVersion = o.resultOf(outcomes[i]), max(a.peerVersion, versions[i])
 	}
 	for targetID, refusal := range c.refused {
 		a.results[targetID] = resultOf(refusal)
@@ -61,16 +62,21 @@ func (w Worker) deliver(ctx context.Context, c claim, o outgoing) error {
 	if err != nil {
 		return err
 	}
-	o.delivery.Fence = &fence{
-		service: w.Service, task: c.task, targetID: o.config.ID, record: c.record,
-		observe: o.force || !c.record.Contacted(o.config.ID),
-	}
+	o.delivery.Fence = &fence{service: w.Service, task: c.task, targetID: o.config.ID, record: c.record, observe: o.observe}
 	began := time.Now()
 	err = connection.Deliver(ctx, o.delivery)
 	if !errors.Is(err, target.ErrBusy) {
 		w.Service.Metrics.Stage(metrics.WriteBack, time.Since(began))
 	}
 	return err
+}
+
+func (o outgoing) resultOf(err error) task.Result {
+	result := resultOf(err)
+	if refusal, ok := errors.AsType[*target.Refusal](err); ok && o.former && (refusal.Reason == wire.ReasonConflict || refusal.NoAccount) {
+		return task.Result{Needless: true, Error: "left alone, since it is no longer one of the user's targets and " + result.Error}
+	}
+	return result
 }
 
 func resultOf(err error) task.Result {

@@ -44,7 +44,12 @@ func (s *Service) Tasks(ctx context.Context, filter wire.TaskFilter) (wire.TaskL
 		if err != nil {
 			return wire.TaskList{}, err
 		}
-		tasks, err := forEachTask(ctx, s, page.Entries, always, func(_ *txn.Tx, t *task.Task) (*task.Task, error) { return t, nil })
+		tasks, err := forEachTask(ctx, s, page.Entries, always, func(tx *txn.Tx, t *task.Task) (*task.Task, error) {
+			if !matches(filter, t) {
+				return nil, nil
+			}
+			return unlessErased(tx, t)
+		})
 		if err != nil {
 			return wire.TaskList{}, err
 		}
@@ -53,7 +58,7 @@ func (s *Service) Tasks(ctx context.Context, filter wire.TaskFilter) (wire.TaskL
 				page.Next = &page.Entries[i-1]
 				break
 			}
-			if t != nil && matches(filter, t) && !slices.ContainsFunc(list.Tasks, func(listed wire.Task) bool { return listed.TaskID == t.ID }) {
+			if t != nil && !slices.ContainsFunc(list.Tasks, func(listed wire.Task) bool { return listed.TaskID == t.ID }) {
 				list.Tasks = append(list.Tasks, t.View())
 			}
 		}

@@ -56,7 +56,7 @@ func (s *Service) Retry(ctx context.Context, caller apikey.Caller, id string, re
 	if err := field.Check(&request); err != nil {
 		return wire.Task{}, err
 	}
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Task, error) {
+	return s.runOnTask(ctx, caller.Idempotency, idempotency.Request{Fields: request}, func(tx *txn.Tx) (wire.Task, error) {
 		t, err := s.findExisting(tx, id)
 		if err != nil {
 			return wire.Task{}, err
@@ -137,8 +137,13 @@ func (s *Service) merge(tx *txn.Tx, failed *task.Task, action task.Action) (wire
 		}
 		deliveries = append(deliveries, next)
 	}
-	change := user.Merge(tx.Now(), chains, record.Origin{Operator: wire.DefaultOperator, Key: action.Key})
-	t, err := s.start(tx, user, change, deliveries, user.Delta.Verifiers, action)
+	for _, d := range failed.Deliveries {
+		if d.Former && d.Status != wire.Committed {
+			deliveries = append(deliveries, task.Delivery{TargetID: d.TargetID, Target: d.Target, Former: true})
+		}
+	}
+	change := user.Merge(tx.Now(), chains, record.Origin{Action: wire.ActionForce, Operator: wire.DefaultOperator, Key: action.Key})
+	t, err := s.start(tx, user, change, &task.Task{Deliveries: deliveries, Purpose: failed.Purpose}, user.Delta.Verifiers, action)
 	if err != nil {
 		return wire.Task{}, err
 	}
@@ -153,7 +158,7 @@ func (s *Service) merge(tx *txn.Tx, failed *task.Task, action task.Action) (wire
 
 // Cancel closes an open task. A delivery that is already under way may still land.
 func (s *Service) Cancel(ctx context.Context, caller apikey.Caller, id string) (wire.Task, error) {
-	return idempotency.Run(ctx, s.DB, caller.Idempotency, idempotency.Request{}, func(tx *txn.Tx) (wire.Task, error) {
+	return s.runOnTask(ctx, caller.Idempotency, idempotency.Request{}, func(tx *txn.Tx) (wire.Task, error) {
 		t, err := s.findExisting(tx, id)
 		if err != nil {
 			return wire.Task{}, err
@@ -168,7 +173,7 @@ func (s *Service) Cancel(ctx context.Context, caller apikey.Caller, id string) (
 		}
 		user.Delta.Verifiers = nil
 		user.SaveDelta(tx)
-		return t.View(), nil
+		return t.View(), stopErasure(tx, t)
 	})
 }
 

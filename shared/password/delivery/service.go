@@ -72,17 +72,21 @@ var errStaleRead = fmt.Errorf("a newer change arrived between two reads: %w", st
 // record, the delta and a task for the targets, and wakes a worker after the commit.
 // The verifiers, by target ID, are those that were derived from the plaintext.
 func (s *Service) Start(tx *txn.Tx, user *record.User, change record.Change, to target.Configs, verifiers map[string]verifier.Verifier) (*task.Task, error) {
-	deliveries := make([]task.Delivery, len(to))
-	for i, config := range to {
-		deliveries[i] = task.Delivery{TargetID: config.ID, Target: config.Name}
-	}
-	return s.start(tx, user, change, deliveries, verifiers, task.Action{})
+	return s.start(tx, user, change, &task.Task{Deliveries: deliveriesTo(to, false)}, verifiers, task.Action{})
 }
 
-// start supersedes the user's open task. So a user has at most one, and whoever
-// commits to an open task knows that its change is still current. The action is
-// empty unless the change is a force.
-func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, deliveries []task.Delivery, verifiers map[string]verifier.Verifier, action task.Action) (*task.Task, error) {
+func deliveriesTo(targets target.Configs, former bool) []task.Delivery {
+	deliveries := make([]task.Delivery, len(targets))
+	for i, config := range targets {
+		deliveries[i] = task.Delivery{TargetID: config.ID, Target: config.Name, Former: former}
+	}
+	return deliveries
+}
+
+// start fills in a task that has its deliveries and purpose, and supersedes the user's open
+// one. So a user has at most one, and whoever commits to an open task knows that its
+// change is still current. The action is empty unless the change is a force.
+func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, t *task.Task, verifiers map[string]verifier.Verifier, action task.Action) (*task.Task, error) {
 	previous, err := s.Find(tx, user.TaskID)
 	if err != nil {
 		return nil, err
@@ -96,12 +100,11 @@ func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, del
 		s.save(tx, previous)
 	}
 	change.TaskID = record.NewID()
-	user.Delta = user.Apply(now, user.ID, change)
-	user.Delta.Verifiers = verifiers
-	t := &task.Task{
-		ID: change.TaskID, DeltaID: change.DeltaID, UserID: user.ID, Version: user.Version,
-		MaxRetries: s.Settings.MaxRetries, Deliveries: deliveries,
+	if user.Delta, err = user.Advance(tx, change); err != nil {
+		return nil, err
 	}
+	user.Delta.Verifiers = verifiers
+	t.ID, t.DeltaID, t.UserID, t.Version, t.MaxRetries = change.TaskID, change.DeltaID, user.ID, user.Version, s.Settings.MaxRetries
 	if err := t.Start(now); err != nil {
 		return nil, err
 	}
@@ -133,7 +136,11 @@ func (s *Service) Find(tx *txn.Tx, id string) (*task.Task, error) {
 // findExisting is Find for an ID from a caller.
 func (s *Service) findExisting(tx *txn.Tx, id string) (*task.Task, error) {
 	if field.IsTaskID(id) {
-		if t, err := s.Find(tx, id); err != nil || t != nil {
+		t, err := s.Find(tx, id)
+		if t != nil {
+			t, err = unlessErased(tx, t)
+		}
+		if err != nil || t != nil {
 			return t, err
 		}
 	}

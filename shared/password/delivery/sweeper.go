@@ -22,21 +22,31 @@ const (
 )
 
 // Sweep fails the tasks that are past their deadline, sends again the messages
-// that seem lost, and publishes the number of open failures. It reads only
-// overdue tasks, and sweeps may overlap. If ctx has a deadline, it starts
-// no task in the last quarter of its time, and leaves the rest to the next sweep.
-func (s *Service) Sweep(ctx context.Context) error {
+// that seem lost, and publishes the number of open failures. Then it calls erase for each
+// task that is ready for that. It reads only overdue tasks, and sweeps may overlap. If ctx has a
+// deadline, it starts no task in the last quarter of its time, and leaves the rest to the next sweep.
+func (s *Service) Sweep(ctx context.Context, erase func(context.Context, *task.Task) error) error {
 	inTime := always
 	if deadline, ok := ctx.Deadline(); ok {
 		reserve := time.Until(deadline) / 4
 		inTime = func() bool { return time.Until(deadline) > reserve }
 	}
-	var failure error
+	var (
+		failure  error
+		erasures []*task.Task
+	)
 	err := s.pages(ctx, store.Query{Index: store.Due, Until: s.DB.Now(), Limit: sweepPageSize}, func(entries []store.Entry) bool {
-		failure = cmp.Or(failure, s.requeue(ctx, entries, inTime, s.sweepTask))
+		ready, err := s.requeue(ctx, entries, inTime, s.sweepTask)
+		erasures, failure = append(erasures, ready...), cmp.Or(failure, err)
 		return inTime()
 	})
-	return errors.Join(failure, err, s.countFailures(ctx))
+	err = errors.Join(err, s.countFailures(ctx))
+	for _, t := range erasures {
+		if inTime() {
+			failure = cmp.Or(failure, erase(ctx, t))
+		}
+	}
+	return errors.Join(failure, err)
 }
 
 func (s *Service) sweepTask(tx *txn.Tx, t *task.Task) (requeue bool, err error) {
@@ -50,18 +60,31 @@ func (s *Service) sweepTask(tx *txn.Tx, t *task.Task) (requeue bool, err error) 
 	return true, nil
 }
 
-// requeue sends, as one batch, a message for each task that decide picks.
-func (s *Service) requeue(ctx context.Context, entries []store.Entry, inTime func() bool, decide func(*txn.Tx, *task.Task) (bool, error)) error {
-	messages, err := forEachTask(ctx, s, entries, inTime, func(tx *txn.Tx, t *task.Task) (queue.Message, error) {
+// requeue sends, as one batch, a message for each task that decide picks. It returns the
+// tasks that are ready to erase.
+func (s *Service) requeue(ctx context.Context, entries []store.Entry, inTime func() bool, decide func(*txn.Tx, *task.Task) (bool, error)) (ready []*task.Task, err error) {
+	tasks, err := forEachTask(ctx, s, entries, inTime, func(tx *txn.Tx, t *task.Task) (*task.Task, error) {
+		if t.ReadyToErase() {
+			return t, nil
+		}
 		if picked, err := decide(tx, t); err != nil || !picked {
-			return queue.Message{}, err
+			return nil, err
 		}
 		t.Requeue(tx.Now())
 		s.save(tx, t)
-		return queue.Message{TaskID: t.ID}, nil
+		return t, nil
 	})
-	messages = slices.DeleteFunc(messages, func(m queue.Message) bool { return m.TaskID == "" })
-	return errors.Join(err, send(ctx, s.Queue, messages...))
+	var messages []queue.Message
+	for _, t := range tasks {
+		switch {
+		case t == nil:
+		case t.ReadyToErase():
+			ready = append(ready, t)
+		default:
+			messages = append(messages, queue.Message{TaskID: t.ID})
+		}
+	}
+	return ready, errors.Join(err, send(ctx, s.Queue, messages...))
 }
 
 func (s *Service) countFailures(ctx context.Context) error {
@@ -87,7 +110,8 @@ func (s *Service) Resume(ctx context.Context) error {
 		return true
 	})
 	for entries := range slices.Chunk(open, sweepPageSize) {
-		err = cmp.Or(err, s.requeue(ctx, entries, always, resumeTask))
+		_, failure := s.requeue(ctx, entries, always, resumeTask)
+		err = cmp.Or(err, failure)
 	}
 	return err
 }

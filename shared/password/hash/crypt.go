@@ -73,7 +73,7 @@ func parseBcrypt(hash string) (digest, error) {
 	if cost < 4 || cost > maxBcryptCost {
 		return digest{}, outOfRange("bcrypt's cost", 4, maxBcryptCost)
 	}
-	d := digest{work: bcryptRound << cost, fast: cost < slowBcryptCost, defect: checkEnd("bcrypt", hash, bcryptEnds)}
+	d := digest{work: bcryptRound << cost, fast: cost < slowBcryptCost, readsAtMost: 72, defect: checkEnd("bcrypt", hash, bcryptEnds)}
 	return d.decodedBy(bcrypt.Decode, "bcrypt", hash)
 }
 

@@ -61,7 +61,9 @@ func parseSHA256(hash string) (digest, error) {
 	if err != nil || len(sum) != sha256.Size || digits != strings.ToLower(digits) {
 		return digest{}, errors.New("sha256: must be followed by 64 lower-case hex digits")
 	}
-	return hashedOnce(sha256.New, sum, nil), nil
+	d := hashedOnce(sha256.New, sum, nil)
+	d.unsalted = true
+	return d, nil
 }
 
 func hashedOnce(newHash func() hash.Hash, sum, salt []byte) digest {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,10 @@ type digest struct {
 	work time.Duration
 	// fast marks a hash that is much cheaper to guess at than Lockstep's own.
 	fast bool
+	// unsalted marks a hash that a delta may carry although it has no salt.
+	unsalted bool
+	// readsAtMost is the length from which match ignores the rest of a password, or zero.
+	readsAtMost int
 	// importOnly marks a form that is not allowed as a delta's new hash.
 	importOnly bool
 	// defect says why the owner's password may never match. Such a hash is refused
@@ -64,6 +69,19 @@ func ValidateStored(hash string) error {
 func Fast(hash string) bool {
 	d, err := parse(hash)
 	return err != nil || d.fast
+}
+
+// Replaceable reports whether a login should put Lockstep's own hash in the place of one that
+// a password has matched. It must not if the match left part of the password unchecked: the
+// owner's may differ there, and would stop working.
+func Replaceable(hash string, imported bool, password string) bool {
+	if _, isOwn := ownSalt(hash); isOwn {
+		return false
+	}
+	d, err := parse(hash)
+	cutShort := func(form string) bool { return d.readsAtMost > 0 && len(form) >= d.readsAtMost }
+	// bcrypt and PBKDF2 pad a password with zero bytes.
+	return err == nil && (imported || d.unsalted) && !slices.ContainsFunc(forms(password), cutShort) && !strings.Contains(password, "\x00")
 }
 
 func parse(hash string) (digest, error) {

@@ -49,12 +49,18 @@ func (r *Record) Has(in wire.Delta) (bool, error) {
 	return ok, nil
 }
 
+// Precedes reports whether the chain has both changes, and one is the other or comes before it.
+func (r *Record) Precedes(one, other string) bool {
+	at := slices.Index(r.IDs(), other)
+	return at >= 0 && slices.Contains(r.IDs()[at:], one)
+}
+
 // Follow returns the change that a new delta from a source makes, if it builds
 // on the current one. As in git, that is a fast-forward: hashes alone cannot
 // tell A→B→A from A.
 func (r *Record) Follow(in wire.Delta, source string) (Change, error) {
 	change := Change{
-		Origin:  Origin{Operator: in.Operator, Source: source},
+		Origin:  Origin{Action: wire.ActionDelta, Operator: in.Operator, Source: source},
 		DeltaID: in.DeltaID, Ancestors: in.Ancestors, Hash: in.NewHash, Timestamp: in.Timestamp, Version: in.Version,
 	}
 	plain := in.Ancestors == nil

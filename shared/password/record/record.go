@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -19,7 +20,10 @@ const keptHistory = 20
 // Record is a user's current password. The zero value is a user never seen.
 type Record struct {
 	// Hash is empty once the user is deleted.
-	Hash    string `json:"hash"`
+	Hash string `json:"hash"`
+	// Rehash is Lockstep's own hash of the same password, which logins check in place of an imported
+	// or unsalted Hash. That stays, because other nodes know the change by it.
+	Rehash  string `json:"rehash,omitzero"`
 	Version int64  `json:"version"`
 	// Timestamp is when the current change was made, in Unix seconds.
 	Timestamp int64 `json:"timestamp"`
@@ -46,11 +50,12 @@ type Record struct {
 	MinNextVersion int64 `json:"minNextVersion,omitzero"`
 }
 
-// Origin says who made a change: an API key or a source, for an operator.
+// Origin says how a change was made, and by whom: an API key or a source, for an operator.
 type Origin struct {
-	Operator string `json:"operator"`
-	Key      string `json:"key,omitzero"`
-	Source   string `json:"source,omitzero"`
+	Action   wire.Action `json:"action,omitzero"`
+	Operator string      `json:"operator"`
+	Key      string      `json:"key,omitzero"`
+	Source   string      `json:"source,omitzero"`
 }
 
 // Entry is a change as the user's history shows it.
@@ -84,6 +89,9 @@ func (r *Record) Exists() bool { return r.Hash != "" }
 // Deleted reports whether the user had a password that was deleted.
 func (r *Record) Deleted() bool { return r.Version > 0 && !r.Exists() }
 
+// LoginHash is the hash that a login checks.
+func (r *Record) LoginHash() string { return cmp.Or(r.Rehash, r.Hash) }
+
 // Next returns a change made on this node, on top of the current one.
 func (r *Record) Next(now time.Time, hash string, origin Origin) Change {
 	return Change{Origin: origin, DeltaID: NewID(), Ancestors: r.ancestorsOfNext(), Hash: hash, Timestamp: now.Unix()}
@@ -102,6 +110,9 @@ func (r *Record) Apply(now time.Time, userID string, change Change) Delta {
 	for _, id := range change.Ancestors {
 		known, _ := r.link(id)
 		chain = append(chain, Link{ID: id, Digest: known.Digest})
+	}
+	if change.Hash != r.Hash {
+		r.Rehash = ""
 	}
 	r.Chain, r.Hash, r.Version, r.Timestamp = chain, change.Hash, delta.Version, change.Timestamp
 	r.TaskID, r.Imported = change.TaskID, change.TaskID == ""

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -19,24 +20,55 @@ type User struct {
 	AllTargets target.Configs
 }
 
-const recordSort = "record"
+const (
+	recordSort = "record"
+	deltaSort  = "delta"
+)
 
-func recordKey(userID string) store.Key { return passwords.Key(store.Digest(userID), recordSort) }
-func deltaKey(userID string) store.Key  { return passwords.Key(store.Digest(userID), "delta") }
+// Key is where a user's record is stored.
+func Key(userID string) store.Key { return passwords.Key(store.Digest(userID), recordSort) }
+
+func deltaKey(userID string) store.Key { return passwords.Key(store.Digest(userID), deltaSort) }
 
 // Get reads only a user's record. It is the zero Record for an unknown user.
 func Get(tx *txn.Tx, userID string) (r Record, err error) {
-	_, err = tx.Get(recordKey(userID), &r)
+	_, err = tx.Get(Key(userID), &r)
 	return r, err
+}
+
+// Put writes a record that came from Get.
+func Put(tx *txn.Tx, userID string, r Record) { tx.Put(Key(userID), r, store.Schedule{}) }
+
+// Prefix starts the partition of every user's record.
+func Prefix() string { return passwords.Partition("") }
+
+// DigestOf returns the digest of the ID of the user whose record has this key, if it is a user's record.
+func DigestOf(key store.Key) (string, bool) {
+	digest, ok := passwords.ID(key)
+	return digest, ok && key.Sort == recordSort
+}
+
+// Peek reports whether the user whose ID has this digest has a password. It also returns the ID,
+// which only a delta holds: a user who was imported and has not changed it has none.
+func Peek(tx *txn.Tx, digest string) (userID string, exists bool, err error) {
+	var u User
+	_, err = tx.List(passwords.Partition(digest))
+	if err == nil {
+		_, err = tx.Get(passwords.Key(digest, recordSort), &u.Record)
+	}
+	if err == nil {
+		_, err = tx.Get(passwords.Key(digest, deltaSort), &u.Delta)
+	}
+	return u.Delta.UserID, u.Exists(), err
 }
 
 // Load reads a user, who need not exist.
 func Load(tx *txn.Tx, userID string) (*User, error) {
-	if _, err := tx.List(recordKey(userID).Partition); err != nil { // One round trip for both records.
+	if _, err := tx.List(Key(userID).Partition); err != nil { // One round trip for both records.
 		return nil, err
 	}
 	u := &User{ID: userID}
-	found, err := tx.Get(recordKey(userID), &u.Record)
+	found, err := tx.Get(Key(userID), &u.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -72,26 +104,52 @@ func (u *User) Save(tx *txn.Tx) {
 		_, exists := u.AllTargets.WithID(targetID)
 		return !exists
 	})
-	tx.Put(recordKey(u.ID), u.Record, store.Schedule{})
+	Put(tx, u.ID, u.Record)
 }
 
 // SaveDelta writes the delta.
 func (u *User) SaveDelta(tx *txn.Tx) { tx.Put(deltaKey(u.ID), u.Delta, store.Schedule{}) }
 
+// Advance is Apply, and also notes the change in the account's state. The caller saves the user.
+func (u *User) Advance(tx *txn.Tx, change Change) (Delta, error) {
+	replaced, previous := change.Hash != u.Hash, u.Version
+	delta := u.Apply(tx.Now(), u.ID, change)
+	_, err := accountstate.Edit(tx, u.ID, func(s *accountstate.State) {
+		if replaced || s.Password.Through != previous {
+			s.ReplacePassword(u.Version)
+		}
+		s.Password.Through = u.Version
+	})
+	return delta, err
+}
+
+// Track brings the account's state up to date with a password that a node of release 1 has set.
+// The transaction must have read that state before the record, or it could go back.
+func Track(tx *txn.Tx, userID string, r Record) error {
+	account, err := accountstate.Get(tx, userID)
+	if err == nil && r.Exists() && account.Password.Through != r.Version {
+		_, err = accountstate.Edit(tx, userID, func(s *accountstate.State) { s.ReplacePassword(r.Version) })
+	}
+	return err
+}
+
 // Import writes the user with a hash that was made elsewhere.
-func (u *User) Import(tx *txn.Tx, hash string, origin Origin) {
-	now := tx.Now()
-	u.Apply(now, u.ID, u.Next(now, hash, origin))
+func (u *User) Import(tx *txn.Tx, hash string, origin Origin) error {
+	_, err := u.Advance(tx, u.Next(tx.Now(), hash, origin))
 	u.FirstHash = hash
 	u.expectImportedHash()
 	u.Save(tx)
+	return err
 }
 
 // Delete removes the user's hashes and delta.
-func (u *User) Delete(tx *txn.Tx) {
+func (u *User) Delete(tx *txn.Tx) error {
+	accountstate.Unlist(tx, u.ID)
 	u.erase()
 	u.Save(tx)
 	tx.Delete(deltaKey(u.ID))
+	_, err := accountstate.Edit(tx, u.ID, func(s *accountstate.State) { s.DeletePassword(u.Version) })
+	return err
 }
 
 // expectImportedHash records an imported hash as held by the targets that it may
@@ -108,14 +166,25 @@ func (u *User) expectImportedHash() {
 }
 
 // TargetConfigs returns the user's targets that still exist.
-func (u *User) TargetConfigs() target.Configs {
+func (u *User) TargetConfigs() target.Configs { return u.TargetsAmong(u.AllTargets) }
+
+// TargetsAmong returns those of all the targets that are on the user's list.
+func (r *Record) TargetsAmong(all target.Configs) target.Configs {
 	var configs target.Configs
-	for _, id := range u.Targets {
-		if config, ok := u.AllTargets.WithID(id); ok {
+	for _, id := range r.Targets {
+		if config, ok := all.WithID(id); ok {
 			configs = append(configs, config)
 		}
 	}
 	return configs
+}
+
+// FormerTargets returns the targets that have left the user's list, and may hold a password of ours.
+func (u *User) FormerTargets() target.Configs {
+	return slices.DeleteFunc(slices.Clone(u.AllTargets), func(config target.Config) bool {
+		_, known := u.TargetStates[config.ID]
+		return !known || slices.Contains(u.Targets, config.ID)
+	})
 }
 
 // ChooseTargets replaces the user's list with the named targets. With no names

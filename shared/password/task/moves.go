@@ -11,12 +11,14 @@ import (
 // precedence picks the task's reason when its targets fail differently.
 var precedence = []wire.Reason{wire.ReasonConflict, wire.ReasonNeedsPlaintext, wire.ReasonRejected, wire.ReasonRetriesExhausted}
 
-// Result is the outcome of one delivery. With neither Confirmed, Busy nor a
-// Reason it is a transient error.
+// Result is the outcome of one delivery. With none of Confirmed, Needless, Busy
+// and a Reason it is a transient error.
 type Result struct {
 	// Busy means that the target was not called, because it was at its limit of calls.
-	Busy       bool
-	Confirmed  bool
+	Busy      bool
+	Confirmed bool
+	// Needless means that a former target holds no password of ours, and was left alone.
+	Needless   bool
 	Reason     wire.Reason
 	Error      string
 	Chain      []string
@@ -63,7 +65,7 @@ func (t *Task) Finish(now time.Time, claim int64, results map[string]Result, ret
 		result := results[d.TargetID]
 		d.Status, d.Reason, d.Error, d.Chain, d.Unforcible = wire.Pending, result.Reason, result.Error, result.Chain, result.Unforcible
 		switch {
-		case result.Confirmed:
+		case result.Confirmed, result.Needless:
 			d.Status = wire.Committed
 		case result.Reason != "":
 			d.Status = wire.Failed
@@ -107,6 +109,8 @@ func (t *Task) FinishLate(now time.Time, claim int64, results map[string]Result)
 		switch result := results[d.TargetID]; {
 		case d.Status == wire.Committed || result.Confirmed:
 			d.Status, d.Reason, d.Error = wire.Committed, "", ""
+		case result.Needless:
+			d.Status, d.Reason, d.Error = wire.Committed, "", result.Error
 		case result.Busy && d.Reason == wire.ReasonTimeout && t.Waits < maxWaits && !t.Held():
 			d.Status, d.Reason, d.Error = wire.Pending, "", result.Error
 		default:

@@ -44,7 +44,21 @@ type Task struct {
 	Failures int `json:"failures,omitzero"`
 	// Restored marks a task that was open in a backup, until an operator retries it.
 	Restored bool `json:"restored,omitzero"`
+
+	Purpose
 }
+
+// Purpose is what a task does besides carrying a password. A force hands it on to its new task.
+type Purpose struct {
+	// Disables makes every attempt overwrite what the user's targets hold.
+	Disables bool `json:"disables,omitzero"`
+	// Erases is the epoch at which the account began to be erased. Once the task is
+	// COMMITTED, it stays due until the sweeper has finished that, and deleted it.
+	Erases int64 `json:"erases,omitzero"`
+}
+
+// ReadyToErase reports whether the task has done its part of an erase.
+func (t *Task) ReadyToErase() bool { return t.Erases != 0 && t.Status == wire.Committed }
 
 // Delivery is a task's progress on one target.
 type Delivery struct {
@@ -56,6 +70,8 @@ type Delivery struct {
 	Error     string      `json:"error,omitzero"`
 	// Force allows one observation of the target to be accepted as it is.
 	Force bool `json:"force,omitzero"`
+	// Former marks a target that has left the user's list. It is written only if it holds a password of ours.
+	Former bool `json:"former,omitzero"`
 	// Chain is what a conflicting Lockstep node holds: its delta ID, then ancestors.
 	Chain []string `json:"chain,omitempty"`
 	// Unforcible marks a conflict that a force cannot overwrite.
@@ -160,6 +176,9 @@ func (t *Task) dueAt(at time.Time) { t.DueAt, t.Requeues, t.RequeuedAt = at, 0, 
 func (t *Task) WakeAt() time.Time {
 	if t.Status == wire.InFlight {
 		return t.Deadline
+	}
+	if t.ReadyToErase() {
+		return t.UpdatedAt
 	}
 	if t.Status != wire.Pending {
 		return time.Time{}

@@ -46,6 +46,17 @@ type Request struct {
 	Secrets Secrets
 	// Lifetime is how long the key lasts; zero means 24 hours.
 	Lifetime time.Duration
+	// Guard is nil if the answer stays good for the key's whole lifetime.
+	Guard Guard
+}
+
+// Guard keeps an answer from being given again after an event that voids it, such as
+// the erasure of its account.
+type Guard interface {
+	// Stamp returns a count of such events, as the transaction leaves it.
+	Stamp(tx *txn.Tx) (int64, error)
+	// Check returns the refusal that takes the place of an answer with this stamp, or nil.
+	Check(tx *txn.Tx, stamp int64) error
 }
 
 // Secrets are the passwords in a request.
@@ -73,6 +84,7 @@ type record struct {
 	Fingerprint  string    `json:"fingerprint"`
 	SecretHashes []string  `json:"witnesses,omitempty"`
 	ExpiresAt    time.Time `json:"expiresAt"`
+	Stamp        int64     `json:"stamp,omitzero"`
 	// Answer stays JSON until the fingerprint has shown what type it is.
 	Answer  jsontext.Value `json:"answer,omitzero"`
 	Refusal *problem.Error `json:"refusal,omitzero"`
@@ -109,7 +121,7 @@ func Run[A any](ctx context.Context, db *txn.DB, key *Key, request Request, deci
 			}
 			if found {
 				tx.Discard()
-				return replay[A](ctx, first, key, fingerprint, request.Secrets)
+				return replay[A](ctx, tx, first, key, fingerprint, request)
 			}
 		}
 		if commits {
@@ -122,6 +134,11 @@ func Run[A any](ctx context.Context, db *txn.DB, key *Key, request Request, deci
 			}
 			if request.Secrets != nil {
 				if first.SecretHashes, err = request.Secrets.Hashes(ctx); err != nil {
+					return none, err
+				}
+			}
+			if request.Guard != nil {
+				if first.Stamp, err = request.Guard.Stamp(tx); err != nil {
 					return none, err
 				}
 			}
@@ -159,17 +176,22 @@ func reused() error {
 	return problem.New(problem.IdempotencyKeyReused, "this Idempotency-Key was used for a different request")
 }
 
-func replay[A any](ctx context.Context, r record, key *Key, fingerprint string, secrets Secrets) (A, error) {
+func replay[A any](ctx context.Context, tx *txn.Tx, r record, key *Key, fingerprint string, request Request) (A, error) {
 	var none A
 	same := r.Fingerprint == fingerprint
-	if same && secrets != nil {
+	if same && request.Secrets != nil {
 		var err error
-		if same, err = secrets.Match(ctx, r.SecretHashes); err != nil {
+		if same, err = request.Secrets.Match(ctx, r.SecretHashes); err != nil {
 			return none, err
 		}
 	}
 	if !same {
 		return none, reused()
+	}
+	if request.Guard != nil {
+		if err := request.Guard.Check(tx, r.Stamp); err != nil {
+			return none, err
+		}
 	}
 	if r.Refusal != nil {
 		key.Replayed = true

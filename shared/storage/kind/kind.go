@@ -96,8 +96,8 @@ type EraseRule string
 
 // The erase rules.
 const (
-	// ByAccountID records are in the partition named by store.Digest of the
-	// account's ID, so they can be found and deleted.
+	// ByAccountID records have store.Digest of the account's ID as their partition's ID
+	// or their sort key, so they can be found and deleted.
 	ByAccountID EraseRule = "by account ID"
 	// ByExpiry records can't be found by the account's ID. They are purged in time,
 	// though a task must first be closed.

@@ -30,8 +30,11 @@ var (
 type Store interface {
 	// Get is a strongly consistent read of one record, or ErrNotFound.
 	Get(ctx context.Context, key Key) (Record, error)
-	// List is a strongly consistent read of one partition, ordered by Key.Sort.
-	List(ctx context.Context, partition string) ([]Record, error)
+	// GetMany is Get for 1 to MaxReads different keys, in one round trip. It returns the
+	// records that exist, in any order. They need not be read at one moment.
+	GetMany(ctx context.Context, keys ...Key) ([]Record, error)
+	// List is a strongly consistent read within one partition, ordered by Key.Sort.
+	List(ctx context.Context, span Span) ([]Record, error)
 	// Commit durably applies all of the writes or none; no two may name one key.
 	// After any error but ErrConflict, ErrBusy and ErrInvalid the outcome is
 	// unknown, so a back end must not repeat a commit by itself and report the
@@ -47,6 +50,38 @@ type Scanner interface {
 	// order; the zero Key starts at the beginning. An error from visit ends the
 	// scan and is returned. The SQL back ends show one snapshot.
 	Scan(ctx context.Context, after Key, visit func(Record) error) error
+	KeyScanner
+}
+
+// KeyScanner finds records by their kind without reading their data, so a role that
+// may do only this learns no secret.
+type KeyScanner interface {
+	// ScanKeys returns up to limit keys whose partition starts with prefix, from those that
+	// follow after in the back end's own order. next is the following call's after, or
+	// the zero Key at the end. A page before the end may be empty.
+	ScanKeys(ctx context.Context, prefix string, after Key, limit int) (keys []Key, next Key, err error)
+}
+
+// KeyPage is the result of ScanKeys, for a back end that has found up to limit keys in order.
+func KeyPage(keys []Key, limit int) (page []Key, next Key) {
+	if len(keys) < limit {
+		return keys, Key{}
+	}
+	return keys[:limit], keys[limit-1]
+}
+
+// Span is a run of records in a partition.
+type Span struct {
+	Partition string
+	// After is the sort key to start after, or empty for the first record.
+	After string
+	// Limit is the most records to return, or zero for all.
+	Limit int
+}
+
+// Valid reports whether a record can be in the span.
+func (s Span) Valid() bool {
+	return ValidKeyPart(s.Partition) && (s.After == "" || ValidKeyPart(s.After))
 }
 
 // Key names a record. Partition is "kind#id", so that IAM can confine a
@@ -114,6 +149,8 @@ type Write struct {
 const (
 	// MaxWrites is the most writes, checks included, that one commit takes.
 	MaxWrites = 100
+	// MaxReads is the most keys that one GetMany takes.
+	MaxReads = 4
 	// MaxDataSize is the most bytes in a record's Data.
 	MaxDataSize = 384 << 10
 	// MaxCommitSize is the most bytes of Data in one commit: under 4 MB even as base64.
@@ -157,6 +194,19 @@ func CheckWrites(writes []Write) error {
 			return invalid("record %s has %d bytes, over the limit of %d", name, len(write.Data), MaxDataSize)
 		case size > MaxCommitSize:
 			return invalid("a commit is over the limit of %d bytes", MaxCommitSize)
+		}
+	}
+	return nil
+}
+
+// CheckReads is CheckWrites for Store.GetMany.
+func CheckReads(keys []Key) error {
+	if len(keys) < 1 || len(keys) > MaxReads {
+		return invalid("a read takes 1 to %d keys, not %d", MaxReads, len(keys))
+	}
+	for i, key := range keys {
+		if !key.Valid() || slices.Contains(keys[:i], key) {
+			return invalid("%q is not a valid key, or is named twice", key)
 		}
 	}
 	return nil

@@ -70,6 +70,43 @@ func (tx *Tx) Get(key store.Key, value any) (bool, error) {
 	return true, nil
 }
 
+// Fetch reads up to store.MaxReads records in one round trip, for later calls of Get.
+// They may be read in any order.
+func (tx *Tx) Fetch(keys ...store.Key) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key store.Key) bool {
+		_, read := tx.reads[key]
+		return read || slices.Contains(tx.listed, key.Partition)
+	})
+	if len(keys) < 2 {
+		return nil // Get does as well.
+	}
+	records, err := tx.db.Store.GetMany(tx.ctx, keys...)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", keys[0].Partition, err)
+	}
+	if err := tx.rememberAll(records); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		tx.remember(key, tx.reads[key]) // The rest are absent.
+	}
+	return nil
+}
+
+// Page returns the stored keys in a span, in order, and reads their records for later
+// calls of Get. Unlike List, it does not show the transaction's own writes.
+func (tx *Tx) Page(span store.Span) ([]store.Key, error) {
+	records, err := tx.db.Store.List(tx.ctx, span)
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", span.Partition, err)
+	}
+	keys := make([]store.Key, len(records))
+	for i, record := range records {
+		keys[i] = record.Key
+	}
+	return keys, tx.rememberAll(records)
+}
+
 // List returns the keys in a partition, in order. After it, a Get in that
 // partition needs no call to the store.
 func (tx *Tx) List(partition string) ([]store.Key, error) {
@@ -225,10 +262,15 @@ func (tx *Tx) loadPartition(partition string) error {
 	if slices.Contains(tx.listed, partition) {
 		return nil
 	}
-	records, err := tx.db.Store.List(tx.ctx, partition)
-	if err != nil {
-		return fmt.Errorf("list %s: %w", partition, err)
+	if _, err := tx.Page(store.Span{Partition: partition}); err != nil {
+		return err
 	}
+	tx.listed = append(tx.listed, partition)
+	return nil
+}
+
+// rememberAll opens the records that the transaction has not read before.
+func (tx *Tx) rememberAll(records []store.Record) error {
 	for _, record := range records {
 		if _, ok := tx.reads[record.Key]; ok {
 			continue
@@ -239,7 +281,6 @@ func (tx *Tx) loadPartition(partition string) error {
 		}
 		tx.remember(record.Key, read)
 	}
-	tx.listed = append(tx.listed, partition)
 	return nil
 }
 

@@ -97,7 +97,9 @@ func (t *Target) read(ctx context.Context, conn *sql.Conn, userID string) (accou
 		if _, _, _, err := identify(ctx, conn); err != nil { // No row has said whether the server is read-only.
 			return account{}, err
 		}
-		return account{}, target.Rejected("%v (it looked for host %q; see accountHost)", target.ErrNoAccount, host)
+		missing := *target.ErrNoAccount
+		missing.Detail += fmt.Sprintf(" (it looked for host %q; see accountHost)", host)
+		return account{}, &missing
 	case err != nil:
 		return account{}, err
 	case superuser:

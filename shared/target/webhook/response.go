@@ -36,7 +36,7 @@ func (r response) outcome() error {
 	parts := []string{strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", r.status, http.StatusText(r.status))), string(details.Code), details.Detail}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 	switch {
-	case r.status == http.StatusConflict:
+	case r.status == http.StatusConflict && details.Code != problem.Disabled: // No force gets past a disable.
 		return conflictOf(details, text)
 	case r.status == http.StatusRequestTimeout, r.status == http.StatusTooManyRequests, r.status/100 == 5:
 		return errors.New(text)

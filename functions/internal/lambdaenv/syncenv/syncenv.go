@@ -60,7 +60,11 @@ func readSettings() (delivery.Settings, error) {
 // Policy reads the password policy from the same variables as `lockstep serve`.
 func Policy() (password.Policy, error) {
 	policy := password.DefaultPolicy()
-	if err := override(&policy.MinLength, "LOCKSTEP_MIN_PASSWORD_LENGTH", strconv.Atoi); err != nil {
+	err := errors.Join(
+		override(&policy.MinLength, "LOCKSTEP_MIN_PASSWORD_LENGTH", strconv.Atoi),
+		override(&policy.AllowCommon, "LOCKSTEP_ALLOW_COMMON_PASSWORDS", strconv.ParseBool),
+	)
+	if err != nil {
 		return policy, err
 	}
 	return policy, policy.Validate()

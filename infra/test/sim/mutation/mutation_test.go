@@ -34,7 +34,7 @@ var mutations = []struct {
 	},
 	{
 		without: "the sweeper", file: "shared/password/delivery/sweeper.go", broken: "settles",
-		cut: "s.requeue(ctx, entries, inTime, s.sweepTask)", paste: "nil",
+		cut: "s.requeue(ctx, entries, inTime, s.sweepTask)", paste: "s.requeue(ctx, nil, inTime, s.sweepTask)",
 	},
 	{
 		without: "the fast-forward rule", file: "shared/password/record/chain.go", broken: "settles|one effect|durable",

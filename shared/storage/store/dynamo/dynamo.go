@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/lockstep/lockstep/shared/storage/store"
 )
@@ -48,32 +50,70 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	return decode(out.Item)
 }
 
+// GetMany implements store.Store.
+func (s *Store) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	if err := store.CheckReads(keys); err != nil {
+		return nil, err
+	}
+	wanted := types.KeysAndAttributes{ConsistentRead: aws.Bool(true)}
+	for _, key := range keys {
+		wanted.Keys = append(wanted.Keys, encodeKey(key))
+	}
+	call, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	out, err := s.client.BatchGetItem(call, &dynamodb.BatchGetItemInput{RequestItems: map[string]types.KeysAndAttributes{*s.table: wanted}})
+	if err != nil {
+		return nil, classifyRead(ctx, err)
+	}
+	if len(out.UnprocessedKeys[*s.table].Keys) > 0 { // Otherwise a throttled record would look absent.
+		return nil, fmt.Errorf("%w: DynamoDB read only some of the keys", store.ErrBusy)
+	}
+	return appendDecoded(nil, out.Responses[*s.table])
+}
+
 // List implements store.Store.
-func (s *Store) List(ctx context.Context, partition string) ([]store.Record, error) {
-	if !store.ValidKeyPart(partition) {
+func (s *Store) List(ctx context.Context, span store.Span) ([]store.Record, error) {
+	if !span.Valid() {
 		return nil, nil
 	}
-	pages := dynamodb.NewQueryPaginator(s.client, &dynamodb.QueryInput{
+	query := &dynamodb.QueryInput{
 		TableName:                 s.table,
 		ConsistentRead:            aws.Bool(true),
 		KeyConditionExpression:    aws.String(partitionAttribute + " = :partition"),
-		ExpressionAttributeValues: item{":partition": text(partition)},
-	})
+		ExpressionAttributeValues: item{":partition": text(span.Partition)},
+	}
+	if span.After != "" {
+		*query.KeyConditionExpression += " AND " + sortAttribute + " > :after"
+		query.ExpressionAttributeValues[":after"] = text(span.After)
+	}
+	if span.Limit > 0 {
+		query.Limit = aws.Int32(int32(span.Limit))
+	}
 	var records []store.Record
-	for pages.HasMorePages() {
+	for pages := dynamodb.NewQueryPaginator(s.client, query); pages.HasMorePages(); {
 		call, cancel := context.WithTimeout(ctx, s.timeout)
 		page, err := pages.NextPage(call)
 		cancel()
 		if err != nil {
 			return nil, classifyRead(ctx, err)
 		}
-		for _, it := range page.Items {
-			record, err := decode(it)
-			if err != nil {
-				return nil, err
-			}
-			records = append(records, record)
+		if records, err = appendDecoded(records, page.Items); err != nil {
+			return nil, err
 		}
+		if span.Limit > 0 && len(records) >= span.Limit {
+			return records[:span.Limit], nil
+		}
+	}
+	return records, nil
+}
+
+func appendDecoded(records []store.Record, items []item) ([]store.Record, error) {
+	for _, it := range items {
+		record, err := decode(it)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
 	}
 	return records, nil
 }
@@ -109,6 +149,28 @@ func (s *Store) Scan(ctx context.Context, after store.Key, visit func(store.Reco
 		}
 	}
 	return nil
+}
+
+// ScanKeys implements store.KeyScanner. A page covers limit items of any kind.
+func (s *Store) ScanKeys(ctx context.Context, prefix string, after store.Key, limit int) (keys []store.Key, next store.Key, err error) {
+	input := &dynamodb.ScanInput{
+		TableName: s.table, ConsistentRead: aws.Bool(true), Limit: aws.Int32(int32(limit)),
+		// The template allows a scan only in this form.
+		Select: types.SelectSpecificAttributes, ProjectionExpression: aws.String(partitionAttribute + ", " + sortAttribute),
+	}
+	if after != (store.Key{}) {
+		input.ExclusiveStartKey = encodeKey(after)
+	}
+	page, err := s.client.Scan(ctx, input)
+	if err != nil {
+		return nil, next, classify(err)
+	}
+	for _, it := range page.Items {
+		if key := decodeKey(it); strings.HasPrefix(key.Partition, prefix) {
+			keys = append(keys, key)
+		}
+	}
+	return keys, decodeKey(page.LastEvaluatedKey), nil
 }
 
 // Time reads DynamoDB's clock, which was between earliest and latest at some

@@ -79,7 +79,7 @@ func TestAReadIsRetriedAndIsNeverStale(t *testing.T) {
 	faults.Plan([]string{"GetItem"}, awsfault.LoseReply)
 	_, err := s.Get(t.Context(), write.Key)
 	require.NoError(t, err)
-	if records, err := s.List(t.Context(), write.Key.Partition); len(records) != 1 || err != nil || faults.Clear() != 0 {
+	if records, err := s.List(t.Context(), store.Span{Partition: write.Key.Partition}); len(records) != 1 || err != nil || faults.Clear() != 0 {
 		t.Errorf("listed %v, %v", records, err)
 	}
 }
@@ -98,7 +98,7 @@ func TestACallThatHangsEndsBeforeItsRequestDoes(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	_, getErr := s.Get(ctx, write.Key)
-	_, listErr := s.List(ctx, write.Key.Partition)
+	_, listErr := s.List(ctx, store.Span{Partition: write.Key.Partition})
 	if !errors.Is(getErr, store.ErrBusy) || !errors.Is(listErr, store.ErrBusy) {
 		t.Errorf("the reads gave %v and %v, want busy", getErr, listErr)
 	}

@@ -5,6 +5,7 @@ package memstore
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,9 +29,26 @@ func (s *Store) Get(_ context.Context, key store.Key) (store.Record, error) {
 	return copyOf(record), nil
 }
 
+// GetMany implements store.Store.
+func (s *Store) GetMany(ctx context.Context, keys ...store.Key) (records []store.Record, err error) {
+	if err := store.CheckReads(keys); err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if record, err := s.Get(ctx, key); err == nil {
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
 // List implements store.Store.
-func (s *Store) List(_ context.Context, partition string) ([]store.Record, error) {
-	return s.sorted(func(r store.Record) bool { return r.Key.Partition == partition }), nil
+func (s *Store) List(_ context.Context, span store.Span) ([]store.Record, error) {
+	records := s.sorted(func(r store.Record) bool { return r.Key.Partition == span.Partition && r.Key.Sort > span.After })
+	if span.Limit > 0 {
+		records = records[:min(len(records), span.Limit)]
+	}
+	return records, nil
 }
 
 // Commit implements store.Store.
@@ -90,6 +108,17 @@ func (s *Store) Scan(_ context.Context, after store.Key, visit func(store.Record
 	return nil
 }
 
+// ScanKeys implements store.KeyScanner.
+func (s *Store) ScanKeys(_ context.Context, prefix string, after store.Key, limit int) (keys []store.Key, next store.Key, err error) {
+	for _, record := range s.sorted(func(r store.Record) bool {
+		return strings.HasPrefix(r.Key.Partition, prefix) && r.Key.Compare(after) > 0
+	}) {
+		keys = append(keys, record.Key)
+	}
+	keys, next = store.KeyPage(keys, limit)
+	return keys, next, nil
+}
+
 func (s *Store) sorted(keep func(store.Record) bool) []store.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -120,7 +149,7 @@ type Watched struct {
 	Trips int
 	// BeforeCommit runs once. An error from it fails the commit.
 	BeforeCommit func() error
-	// ReadFault fails every Get while it is set.
+	// ReadFault fails every Get and GetMany while it is set.
 	ReadFault error
 }
 
@@ -133,10 +162,19 @@ func (s *Watched) Get(ctx context.Context, key store.Key) (store.Record, error) 
 	return s.Store.Get(ctx, key)
 }
 
-// List implements store.Store.
-func (s *Watched) List(ctx context.Context, partition string) ([]store.Record, error) {
+// GetMany implements store.Store.
+func (s *Watched) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
 	s.Trips++
-	return s.Store.List(ctx, partition)
+	if s.ReadFault != nil {
+		return nil, s.ReadFault
+	}
+	return s.Store.GetMany(ctx, keys...)
+}
+
+// List implements store.Store.
+func (s *Watched) List(ctx context.Context, span store.Span) ([]store.Record, error) {
+	s.Trips++
+	return s.Store.List(ctx, span)
 }
 
 // Commit implements store.Store.

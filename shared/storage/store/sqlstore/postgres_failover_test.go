@@ -49,7 +49,7 @@ func refusesAsReadOnly(t *testing.T, s *Store) {
 	t.Helper()
 	ctx, key := t.Context(), record("1").Key
 	_, get := s.Get(ctx, key)
-	_, list := s.List(ctx, key.Partition)
+	_, list := s.List(ctx, store.Span{Partition: key.Partition})
 	_, index := s.Index(ctx, store.Query{Index: store.Indexes[0], Limit: 1})
 	_, purge := s.Purge(ctx, time.Now())
 	scan := s.Scan(ctx, store.Key{}, func(store.Record) error { return errors.New("a record was shown") })

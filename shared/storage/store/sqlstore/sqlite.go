@@ -76,7 +76,7 @@ func openSQLite(ctx context.Context, file string) (*sqliteEngine, error) {
 	if err != nil {
 		return nil, errors.Join(err, writing.Close())
 	}
-	reads := slices.AppendSeq([]string{selectOne, selectPartition, selectAfter}, maps.Values(indexQueries))
+	reads := slices.AppendSeq(append([]string{selectSpan, selectAfter, selectKeys}, selectMany...), maps.Values(indexQueries))
 	if err := readers.prepare(ctx, reads); err != nil {
 		return nil, errors.Join(err, readers.Close(), writing.Close())
 	}

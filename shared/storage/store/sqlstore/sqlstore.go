@@ -3,6 +3,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -33,7 +34,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	if !key.Valid() {
 		return store.Record{}, store.ErrNotFound
 	}
-	records, err := s.collect(ctx, statement{selectOne, []any{key.Partition, key.Sort}})
+	records, err := s.GetMany(ctx, key)
 	if err != nil {
 		return store.Record{}, err
 	}
@@ -43,12 +44,40 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	return records[0], nil
 }
 
+// GetMany implements store.Store.
+func (s *Store) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	if err := store.CheckReads(keys); err != nil {
+		return nil, err
+	}
+	args := make([]any, 0, 2*len(keys))
+	for _, key := range keys {
+		args = append(args, key.Partition, key.Sort)
+	}
+	return s.collect(ctx, statement{selectMany[len(keys)-1], args})
+}
+
 // List implements store.Store.
-func (s *Store) List(ctx context.Context, partition string) ([]store.Record, error) {
-	if !store.ValidKeyPart(partition) {
+func (s *Store) List(ctx context.Context, span store.Span) ([]store.Record, error) {
+	if !span.Valid() {
 		return nil, nil
 	}
-	return s.collect(ctx, statement{selectPartition, []any{partition}})
+	return s.collect(ctx, statement{selectSpan, []any{span.Partition, span.After, cmp.Or(span.Limit, math.MaxInt32)}})
+}
+
+// ScanKeys implements store.KeyScanner.
+func (s *Store) ScanKeys(ctx context.Context, prefix string, after store.Key, limit int) (keys []store.Key, next store.Key, err error) {
+	const afterEveryCharacter = "\x7f"
+	if after.Partition < prefix {
+		after = store.Key{Partition: prefix}
+	}
+	err = s.engine.query(ctx, statement{selectKeys, []any{after.Partition, after.Sort, prefix + afterEveryCharacter, limit}}, func(r row) error {
+		var key store.Key
+		err := r.Scan(&key.Partition, &key.Sort)
+		keys = append(keys, key)
+		return err
+	})
+	keys, next = store.KeyPage(keys, limit)
+	return keys, next, err
 }
 
 // Scan implements store.Scanner. The visitor may use the store.

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -11,9 +12,9 @@ import (
 const (
 	columns = `pk, sk, revision, data, purge_at, due_at, failed_at, created_at`
 
-	selectOne       = `SELECT ` + columns + ` FROM lockstep_records WHERE pk = $1 AND sk = $2`
-	selectPartition = `SELECT ` + columns + ` FROM lockstep_records WHERE pk = $1 ORDER BY sk`
-	selectAfter     = `SELECT ` + columns + ` FROM lockstep_records WHERE (pk, sk) > ($1, $2) ORDER BY pk, sk`
+	selectSpan  = `SELECT ` + columns + ` FROM lockstep_records WHERE pk = $1 AND sk > $2 ORDER BY sk LIMIT $3`
+	selectKeys  = `SELECT pk, sk FROM lockstep_records WHERE (pk, sk) > ($1, $2) AND pk < $3 ORDER BY pk, sk LIMIT $4`
+	selectAfter = `SELECT ` + columns + ` FROM lockstep_records WHERE (pk, sk) > ($1, $2) ORDER BY pk, sk`
 
 	// Each of these affects one row, or none if the record is not as expected.
 	insertRecord = `INSERT INTO lockstep_records (` + columns + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`
@@ -22,6 +23,16 @@ const (
 	deleteRecord = `DELETE FROM lockstep_records WHERE pk = $1 AND sk = $2 AND revision = $3`
 	lockRecord   = `SELECT FROM lockstep_records WHERE pk = $1 AND sk = $2 AND revision = $3 FOR SHARE`
 )
+
+// selectMany has a statement for each number of keys, from one.
+var selectMany = func() (texts []string) {
+	var lookups []string
+	for i := range store.MaxReads {
+		lookups = append(lookups, fmt.Sprintf(`SELECT %s FROM lockstep_records WHERE pk = $%d AND sk = $%d`, columns, 2*i+1, 2*i+2))
+		texts = append(texts, strings.Join(lookups, " UNION ALL "))
+	}
+	return texts
+}()
 
 type indexOrder struct {
 	index       store.Index

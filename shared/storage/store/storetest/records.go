@@ -64,6 +64,56 @@ func listOrder(s suite) {
 	s.holds("a#1", writes...)
 }
 
+func listPages(s suite) {
+	a, b, c := plain("a#1", "a"), plain("a#1", "b"), plain("a#1", "c")
+	s.commit(a, b, c, plain("a#2", "d"))
+	for span, want := range map[store.Span][]store.Record{
+		{Limit: 2}:              {a.Record, b.Record},
+		{After: "a", Limit: 1}:  {b.Record},
+		{After: "aa", Limit: 9}: {b.Record, c.Record},
+		{After: "b"}:            {c.Record},
+		{After: "c", Limit: 1}:  nil,
+	} {
+		span.Partition = "a#1"
+		got, err := s.store.List(s.Context(), span)
+		require.NoError(s, err)
+		s.equal(fmt.Sprint(span), want, got)
+	}
+}
+
+func getMany(s suite) {
+	a, b, c := plain("a#1", "x"), plain("a#2", "y"), plain("b#1", "z")
+	s.commit(a, b, c)
+	absent := store.Key{Partition: "a#1", Sort: "y"}
+	for i, want := range [][]store.Record{nil, {c.Record}, {a.Record, c.Record}, {a.Record, b.Record, c.Record}} {
+		got, err := s.store.GetMany(s.Context(), []store.Key{absent, c.Key, a.Key, b.Key}[:i+1]...)
+		require.NoError(s, err)
+		slices.SortFunc(got, func(a, b store.Record) int { return a.Key.Compare(b.Key) })
+		s.equal("the records", want, got)
+	}
+	for _, keys := range [][]store.Key{nil, {a.Key, a.Key}, {a.Key, {}}, {a.Key, b.Key, c.Key, absent, {Partition: "c#1", Sort: "x"}}} {
+		_, err := s.store.GetMany(s.Context(), keys...)
+		require.ErrorIs(s, err, store.ErrInvalid, keys)
+	}
+}
+
+func scanKeys(s suite) {
+	var want, got []store.Key
+	for i := range 9 {
+		write := plain(fmt.Sprint("b#", i%4), fmt.Sprint(i))
+		s.commit(write, plain("a#1", fmt.Sprint(i)), plain("bb#1", fmt.Sprint(i)))
+		want = append(want, write.Key)
+	}
+	for after, pages := (store.Key{}), 0; pages == 0 || after != (store.Key{}); pages++ {
+		keys, next, err := s.store.ScanKeys(s.Context(), "b#", after, 3)
+		require.NoError(s, err)
+		require.LessOrEqual(s, len(keys), 3)
+		require.Less(s, pages, 27, "the scan does not end")
+		got, after = append(got, keys...), next
+	}
+	require.ElementsMatch(s, want, got)
+}
+
 // largestCommit also makes DynamoDB split a listing into pages.
 func largestCommit(s suite) {
 	var many, large []store.Write
@@ -80,7 +130,7 @@ func largestCommit(s suite) {
 	}
 	s.refuse("a byte too many", store.ErrInvalid, append(large, plain("a#large", "x"))...)
 	s.commit(large...)
-	got, err := s.store.List(s.Context(), "a#large")
+	got, err := s.store.List(s.Context(), store.Span{Partition: "a#large"})
 	require.NoError(s, err)
 	if !slices.EqualFunc(large, got, func(w store.Write, r store.Record) bool { return bytes.Equal(w.Data, r.Data) }) {
 		s.Errorf("the %d records listed differ from the %d written", len(got), len(large))

@@ -31,6 +31,8 @@ func Run(t *testing.T, open func(*testing.T) Backend) {
 		{"records share no memory with callers", noAliasing},
 		{"keys that cannot exist are not found", impossibleKeys},
 		{"a partition is listed in byte order", listOrder},
+		{"a partition is listed in pages", listPages},
+		{"several records are read at once", getMany},
 		{"the largest commit is taken and read back", largestCommit},
 		{"a write applies only at the revision that it names", revisionCheck},
 		{"a commit is all or nothing", allOrNothing},
@@ -44,6 +46,7 @@ func Run(t *testing.T, open func(*testing.T) Backend) {
 		{"a cursor outlives its record", cursorOutlivesRecord},
 		{"a query that breaks the contract is refused", invalidQueries},
 		{"a scan visits each record once and resumes", scanResumes},
+		{"a scan of keys finds those of one kind", scanKeys},
 		{"a scan's visitor may write", scanWhileWriting},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
@@ -115,7 +118,7 @@ func (s suite) get(key store.Key) store.Record {
 // holds checks that a partition is exactly what these writes made.
 func (s suite) holds(partition string, writes ...store.Write) {
 	s.Helper()
-	got, err := s.store.List(s.Context(), partition)
+	got, err := s.store.List(s.Context(), store.Span{Partition: partition})
 	require.NoError(s, err)
 	want := make([]store.Record, len(writes))
 	for i, write := range writes {

@@ -1,0 +1,63 @@
+package authenticator
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/lockstep/lockstep/shared/access/accountstate"
+	"github.com/lockstep/lockstep/shared/access/lockout"
+	"github.com/lockstep/lockstep/shared/contract/problem"
+	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/txn"
+)
+
+// A permit refuses a call that the state of the subject's account does not allow.
+type permit func(tx *txn.Tx, subject string, r *record) error
+
+func always(*txn.Tx, string, *record) error { return nil }
+
+// adding permits a new credential. The commit depends on the account's state, or a slow
+// call could land after an erase, and leave its secret to the next owner of the ID.
+func adding(tx *txn.Tx, subject string, _ *record) error {
+	account, err := accountstate.Get(tx, subject)
+	tx.Depend(accountstate.Key(subject))
+	return cmp.Or(err, account.CheckActive())
+}
+
+// guessing permits a check of a code.
+func guessing(tx *txn.Tx, subject string, r *record) error {
+	switch account, err := accountstate.Get(tx, subject); {
+	case err != nil:
+		return err
+	case account.Disabled():
+		return problem.New(problem.Revoked, "the account is disabled")
+	case account.Suspended && r.holdsAny(tx.Now()):
+		return problem.New(problem.Revoked, "the password was disabled, so authenticators are refused until there is a new one")
+	}
+	return nil
+}
+
+func (r *record) holdsAny(now time.Time) bool {
+	return len(r.devices(now)) > 0 || r.Recovery.left() > 0
+}
+
+// Locks returns the subject's running lock, if any, and reports whether it has an authenticator or a recovery code.
+func Locks(tx *txn.Tx, subject string) (locks []wire.Lock, held bool, err error) {
+	var r record
+	_, err = tx.Get(keyOf(subject), &r)
+	return r.Lockout.Running(wire.AuthenticatorLock, "", tx.Now()), r.holdsAny(tx.Now()), err
+}
+
+// Unlock is the step that lifts a lock and clears the count of wrong guesses, and reports whether there was either.
+func Unlock(tx *txn.Tx, subject string) (bool, error) {
+	var r record
+	if _, err := tx.Get(keyOf(subject), &r); err != nil || !r.Lockout.Counting(tx.Now()) {
+		return false, err
+	}
+	r.Lockout = lockout.State{}
+	tx.Put(keyOf(subject), r, r.schedule(tx.Now()))
+	return true, nil
+}
+
+// Erase is the step that deletes all that a subject has. Its account must be disabled.
+func Erase(tx *txn.Tx, subject string) { tx.Delete(keyOf(subject)) }
