@@ -20,7 +20,10 @@ import (
 	"github.com/lockstep/lockstep/shared/token"
 )
 
-const ann = "ann@example.org"
+const (
+	ann         = "ann@example.org"
+	oldPassword = "correct horse"
+)
 
 // withCredentials gives ann one credential of each kind, and returns a wrong guess at each.
 func withCredentials(w fixture.World) map[string]func() error {
@@ -107,7 +110,7 @@ func TestEachRecordObeysItsKindsEraseRule(t *testing.T) {
 		item, err := w.DB.Open(record)
 		switch k.Erase() {
 		case kind.ByAccountID:
-			require.Equal(t, k.Partition(store.Digest(ann)), record.Key.Partition)
+			require.True(t, record.Key.Partition == k.Partition(store.Digest(ann)) || record.Key.Sort == store.Digest(ann), record.Key)
 		case kind.ByExpiry:
 			require.NotZero(t, record.Schedule.PurgeAt, record.Key)
 		case kind.Nameless:

@@ -77,7 +77,7 @@ func TestEveryRouteHasACallThatWorks(t *testing.T) {
 		}
 		return response, err
 	}))
-	for _, use := range []func(*testing.T, *client.Client){useTokens, useAuthenticators, usePasswords, useTasks, useSources, useKeys} {
+	for _, use := range []func(*testing.T, *client.Client){useTokens, useAuthenticators, usePasswords, useAccounts, useTasks, useSources, useKeys} {
 		use(t, c)
 	}
 	for route := range unused {
@@ -136,6 +136,30 @@ func usePasswords(t *testing.T, c *client.Client) {
 	check(c.DeletePassword(ctx, user))
 	_, err = c.PasswordStatus(ctx, user)
 	wantCode(t, err, client.NotFound)
+}
+
+func useAccounts(t *testing.T, c *client.Client) {
+	ctx, user := t.Context(), rand.Text()
+	link := must(c.RefreshToken(ctx, client.RefreshRequest{Subject: user, Kind: new(client.KindLink)}))
+	must(c.RecoverPassword(ctx, client.RecoverRequest{UserID: user, Purpose: "default", Value: link.Value, NewPassword: "battery staple", IfVersion: new(int64(0))}))
+	must(c.RefreshToken(ctx, client.RefreshRequest{Subject: user, Label: new("phone")}))
+	var labels []string
+	for token, err := range c.Tokens(ctx, user) {
+		labels = append(labels, must(token, err).Label)
+	}
+	equal(t, "labels", strings.Join(labels, " "), "phone")
+	equal(t, "revoked", must(c.RevokeTokens(ctx, client.RevokeRequest{Subject: user, All: true})).Revoked, 1)
+	equal(t, "unlocked", must(c.LiftLock(ctx, client.UnlockRequest{Kind: client.PasswordLock, Subject: user})).Unlocked, false)
+
+	must(c.DisableAccount(ctx, client.DisableRequest{UserID: user}))
+	equal(t, "state", must(c.AccountStatus(ctx, user)).State, client.AccountDisabled)
+	listed := false
+	for account, err := range c.Accounts(ctx, client.AccountFilter{Limit: new(1)}) {
+		listed = listed || must(account, err).UserID == user
+	}
+	equal(t, "listed", listed, true)
+	equal(t, "state", must(c.EnableAccount(ctx, client.DisableRequest{UserID: user})).State, client.AccountActive)
+	equal(t, "state", must(c.EraseAccount(ctx, client.DisableRequest{UserID: user})).State, client.AccountErased)
 }
 
 func useTasks(t *testing.T, c *client.Client) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -38,7 +37,11 @@ func (c *Client) ListTokens(ctx context.Context, request ListTokensRequest) (Tok
 // Tokens yields all of a subject's live tokens. An error ends it.
 func (c *Client) Tokens(ctx context.Context, subject string) iter.Seq2[LiveToken, error] {
 	return pages("", func(cursor string) ([]LiveToken, string, error) {
-		page, err := c.ListTokens(ctx, ListTokensRequest{Subject: subject, Cursor: field.Optional(cursor)})
+		request := ListTokensRequest{Subject: subject}
+		if cursor != "" {
+			request.Cursor = &cursor
+		}
+		page, err := c.ListTokens(ctx, request)
 		return page.Tokens, page.Cursor, err
 	})
 }

@@ -47,7 +47,11 @@ type Update struct {
 
 // Check is the step that gives the refusal that Set would, and otherwise reports whether the
 // user exists. These refusals commit nothing, so call it before any step that checks a guess.
+// The policy comes first, so that its refusal is the same whether or not the user exists.
 func (s *Service) Check(tx *txn.Tx, update Update) (exists bool, err error) {
+	if err := s.Policy.check(update.Password.text, update.UserID, ""); err != nil {
+		return false, err
+	}
 	user, _, err := s.check(tx, update)
 	return err == nil && user.Exists(), err
 }

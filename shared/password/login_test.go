@@ -182,7 +182,7 @@ func TestARefusedResetChangesNothing(t *testing.T) {
 func TestThePolicyCountsCharactersAndBytesInNFC(t *testing.T) {
 	const accent = "e\u0301" // One character, of two bytes, once it is composed.
 	simulate(t, func(t *testing.T, n *node) {
-		n.Policy.MinLength, n.Hasher = 10, hash.New()
+		n.Policy, n.Hasher = password.Policy{MinLength: 10, AllowCommon: true}, hash.New()
 		n.reset("password 1")
 		for text, want := range map[string]problem.Code{
 			strings.Repeat(accent, 9): problem.PasswordPolicy, strings.Repeat(accent, 10): "",

@@ -5,9 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/storage/store"
 )
 
 func TestCodeDefaults(t *testing.T) {
@@ -238,4 +241,27 @@ func TestEveryDigitOfACodeIsUniform(t *testing.T) {
 			t.Errorf("digit %d is spread as %v", place+1, row)
 		}
 	}
+}
+
+func TestALinkIsACodeThatNobodyCanLock(t *testing.T) {
+	f := setUp(t)
+	first, second := f.issue(aLink()), f.issue(aLink())
+	require.Regexp(t, `^lsl_[a-z2-7]{32}$`, first.Value)
+	require.Equal(t, start.Add(900*time.Second), first.ExpiresAt)
+	f.issueFails(aCode(), problem.KindConflict)
+	f.Store.BeforeCommit = func() error { return store.ErrInvalid }
+	for range 200 {
+		require.Nil(t, f.verify(wire.Token{Value: wrong}, problem.Mismatch).AttemptsLeft)
+	}
+	f.Store.BeforeCommit = nil
+	f.verify(first, accepted)
+	f.verify(first, problem.Used)
+	f.verify(second, problem.Used)
+
+	for range 5 {
+		second = f.issue(aLink())
+	}
+	f.issueFails(aLink(), problem.RateLimited)
+	f.Wait(900 * time.Second)
+	f.verify(second, problem.Expired)
 }

@@ -40,6 +40,8 @@ func (f world) keyed(key string) world {
 
 func aCode() wire.RefreshRequest { return wire.RefreshRequest{Digits: new(10)} } // Too long to collide.
 
+func aLink() wire.RefreshRequest { return wire.RefreshRequest{Kind: new(wire.KindLink)} }
+
 func aRotating(ttl, grace int) wire.RefreshRequest {
 	return wire.RefreshRequest{Kind: new(wire.KindRotating), TTLSeconds: &ttl, GraceSeconds: &grace}
 }

@@ -2,17 +2,18 @@ package token
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
 // meteredStore counts calls and records read. It is safe for concurrent use.
@@ -119,19 +120,109 @@ func TestRevokeAllEndsATokenThatKeepsRotating(t *testing.T) {
 	f.showAll(issued, problem.Revoked)
 }
 
-func TestARetryFinishesARevokeAllThatWasCutShort(t *testing.T) {
-	f, issued := withPurposes(t, 3*store.MaxWrites)
-	revoker, meter := f.metered()
-	meter.beforeCommit = func(writes []store.Write) error {
-		if writesTo(writes, *issued[0].Purpose) {
-			return errors.New("the connection was lost")
-		}
-		return nil
+// failSweeps fails every commit that writes a token's own record.
+func failSweeps(writes []store.Write) error {
+	if _, isToken := tokens.ID(writes[0].Key); isToken {
+		return store.ErrInvalid
 	}
-	_, err := revoker.Revoke(f.Context(), fixture.Keyed("logout"), wire.RevokeRequest{Subject: subject, All: true})
-	f.Expect(err, problem.Unavailable)
-	f.keyed("logout").revokeAll()
+	return nil
+}
+
+// revokeInOneCommit is a revoke of all whose node dies before it marks any token.
+func (f world) revokeInOneCommit(except ...string) int {
+	f.Helper()
+	revoker, meter := f.metered()
+	meter.beforeCommit = failSweeps
+	answer, err := revoker.Revoke(f.Context(), f.Caller, wire.RevokeRequest{Subject: subject, All: true, Except: except})
+	f.Expect(err, accepted)
+	return answer.Revoked
+}
+
+// markedRevoked counts the tokens that a node of release 1 would refuse.
+func (f world) markedRevoked() (marked int) {
+	f.Helper()
+	all, err := txn.Run(f.Context(), f.Service.DB, func(tx *txn.Tx) ([]record, error) { return txn.All[record](tx, partition(subject)) })
+	f.Expect(err, accepted)
+	for _, r := range all {
+		if !r.hasLiveValue(*f.Now) {
+			marked++
+		}
+	}
+	return marked
+}
+
+func TestOneCommitRevokes16000TokensAndARetryMarksThem(t *testing.T) {
+	t.Parallel()
+	const purposes = 16_000
+	f, issued := withPurposes(t, purposes)
+	fixture.Same(t, "revoked", f.keyed("logout").revokeInOneCommit(), purposes)
+	fixture.Same(t, "marked", f.markedRevoked(), 0)
 	f.showAll(issued, problem.Revoked)
+	f.keyed("logout").revokeAll()
+	fixture.Same(t, "marked", f.markedRevoked(), purposes)
+}
+
+func TestExceptSparesOnlyWhatIsStillLive(t *testing.T) {
+	f, issued := withPurposes(t, 6)
+	a, b, c := issued[0], issued[2], issued[4]
+	fixture.Same(t, "revoked", f.revokeInOneCommit(*a.Purpose, *b.Purpose, "never issued"), 4)
+	fixture.Same(t, "revoked", f.revokeInOneCommit(*a.Purpose, *c.Purpose), 1)
+	f.showAll(issued[1:], problem.Revoked)
+
+	// A spared token keeps its grace through a refresh, and is spared only once.
+	again := aRotating(60, 30)
+	again.Purpose = a.Purpose
+	f.issue(again)
+	f.show(a, accepted)
+	fixture.Same(t, "revoked", f.revokeInOneCommit(), 1)
+	f.show(a, problem.Revoked)
+}
+
+func TestARefreshAfterARevokeOfAllGivesNoGrace(t *testing.T) {
+	for _, request := range []wire.RefreshRequest{aRotating(60, 30), aCode(), aLink()} {
+		f := setUp(t)
+		old := f.issue(request)
+		f.revokeInOneCommit()
+		next := f.issue(request)
+		f.verify(old, map[bool]problem.Code{true: problem.Revoked, false: problem.Mismatch}[request.GraceSeconds != nil])
+		f.verify(next, accepted)
+	}
+}
+
+func TestACallThatOverlapsARevokeOfAllKeepsTheOldEpoch(t *testing.T) {
+	f := setUp(t)
+	session := f.issue(aRotating(60, 30))
+	f.Overtake(func() { f.revokeInOneCommit() })
+	f.verify(f.rotate(session, accepted), problem.Revoked)
+
+	f.issue(aRotating(60, 30))
+	f.Overtake(func() { f.revokeInOneCommit() })
+	f.verify(f.issue(aRotating(60, 30)), problem.Revoked)
+
+	// One that starts again must not share the value that its rival made before the revoke.
+	f.Overtake(func() {
+		f.issue(aRotating(60, 30))
+		f.revokeInOneCommit()
+	})
+	f.verify(f.issue(aRotating(60, 30)), accepted)
+}
+
+func TestARevokeCountsOnlyLiveTokens(t *testing.T) {
+	f := setUp(t)
+	revoke := func(request wire.RevokeRequest) int {
+		request.Subject = subject
+		answer, err := f.Revoke(f.Context(), f.Caller, request)
+		f.Expect(err, accepted)
+		return answer.Revoked
+	}
+	one, all := wire.RevokeRequest{Purpose: new(wire.DefaultPurpose)}, wire.RevokeRequest{All: true}
+	for _, request := range []wire.RevokeRequest{one, all} {
+		fixture.Same(t, "with none", revoke(request), 0)
+		f.issue(aRotating(60, 30))
+		fixture.Same(t, "with one", revoke(request), 1)
+		f.issue(aRotating(60, 30))
+		f.Wait(time.Minute)
+	}
 }
 
 func TestASlowRepeatOfRevokeAllEndsNothingIssuedSinceTheAnswer(t *testing.T) {

@@ -135,3 +135,20 @@ func TestKindChangesOnlyWhileNoValueIsLive(t *testing.T) {
 	f.verify(long, problem.Superseded)
 	f.verify(code, problem.Mismatch)
 }
+
+func TestNoRotationCarriesAValuePastItsLifetime(t *testing.T) {
+	f := setUp(t)
+	request := aRotating(60, 30)
+	request.MaxLifetimeSeconds = new(100)
+	value := f.issue(request)
+	for _, want := range []time.Duration{93, 100, 100} {
+		f.Wait(33 * time.Second)
+		value = f.rotate(value, accepted)
+		fixture.Same(t, "the expiry", value.ExpiresAt, start.Add(want*time.Second))
+	}
+	f.Wait(time.Second)
+	f.rotate(value, problem.Expired)
+
+	request.MaxLifetimeSeconds = new(10)
+	fixture.Same(t, "a new refresh's expiry", f.issue(request).ExpiresAt, f.Now.Add(10*time.Second))
+}

@@ -101,7 +101,7 @@ func TestOpenAPIGivesEachErrorItsStatus(t *testing.T) {
 	}
 	readDocument(t, &document)
 	const problem = `"application/problem+json":{"schema":{"$ref":"#/components/schemas/Problem"}}`
-	verdict := regexp.MustCompile(`/(verify|change|confirm|resync)$`)
+	verdict := regexp.MustCompile(`/(verify|change|recover|confirm|resync)$`)
 	for path, methods := range document.Paths {
 		want := "{" + problem + "}"
 		if verdict.MatchString(path) { // The first media type has no schema, so a Python client returns None.

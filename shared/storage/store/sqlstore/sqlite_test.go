@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -124,7 +125,7 @@ func TestSQLiteRecoversFromAFullDisk(t *testing.T) {
 func TestSQLiteReadsSeekInsteadOfScanning(t *testing.T) {
 	readers := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t).engine.(*sqliteEngine).readers
 	for text := range readers.statements {
-		rows, err := readers.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+text, 1, 1, 1, 1, 1)
+		rows, err := readers.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+text, slices.Repeat([]any{1}, 2*store.MaxReads)...)
 		require.NoError(t, err)
 		var steps []string
 		for rows.Next() {
@@ -133,7 +134,11 @@ func TestSQLiteReadsSeekInsteadOfScanning(t *testing.T) {
 			steps = append(steps, step)
 		}
 		require.NoError(t, errors.Join(rows.Err(), rows.Close()))
-		if len(steps) != 1 || !strings.HasPrefix(steps[0], "SEARCH") || !strings.Contains(steps[0], "pk") {
+		steps = slices.DeleteFunc(steps, func(step string) bool {
+			return slices.Contains([]string{"COMPOUND QUERY", "LEFT-MOST SUBQUERY", "UNION ALL"}, step)
+		})
+		scans := func(step string) bool { return !strings.HasPrefix(step, "SEARCH") || !strings.Contains(step, "pk") }
+		if len(steps) != strings.Count(text, "SELECT") || slices.ContainsFunc(steps, scans) {
 			t.Errorf("%s\nis planned as %q", text, steps)
 		}
 	}

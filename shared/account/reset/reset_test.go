@@ -1,8 +1,9 @@
-package account_test
+package reset_test
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,15 +15,14 @@ import (
 	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/access/apikey"
+	"github.com/lockstep/lockstep/shared/account/reset"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/hash"
-	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
-	"github.com/lockstep/lockstep/shared/storage/idempotency"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 	"github.com/lockstep/lockstep/shared/storage/store/sqlstore"
@@ -131,27 +131,14 @@ func (n *node) forgetful(t *testing.T, kind wire.TokenKind) (user, value string)
 	user = t.Name()
 	_, err := n.passwords.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: oldPassword})
 	require.NoError(t, err)
-	issued, err := n.tokens.Refresh(t.Context(), fixture.Caller, wire.RefreshRequest{Subject: user, Kind: &kind})
+	issued, err := n.tokens.Refresh(t.Context(), fixture.Admin, wire.RefreshRequest{Subject: user, Kind: &kind})
 	require.NoError(t, err)
 	n.commits, n.messages = nil, 0
 	return user, issued.Value
 }
 
-// redeem sets a password and spends a value, in one transaction under one idempotency key.
 func (n *node) redeem(ctx context.Context, caller apikey.Caller, user, value, text string) (wire.Changed, error) {
-	presented, err := token.Present(wire.VerifyTokenRequest{Subject: user, Value: value})
-	if err != nil {
-		return wire.Changed{}, err
-	}
-	update := password.Update{UserID: user, Password: n.passwords.Plaintext(text), Origin: record.Origin{Operator: user}}
-	request := idempotency.Request{Fields: presented, Secrets: password.Secrets{update.Password}}
-	return password.Run(ctx, n.passwords, caller.Idempotency, request, func(ctx context.Context, tx *txn.Tx) (wire.Changed, error) {
-		changed, err := n.passwords.Set(ctx, tx, update)
-		if err == nil {
-			_, err = token.Spend(tx, presented)
-		}
-		return changed, err
-	})
+	return reset.Service{Passwords: n.passwords}.Recover(ctx, caller, wire.RecoverRequest{UserID: user, Purpose: wire.DefaultPurpose, Value: value, NewPassword: text})
 }
 
 // expect checks the password by a login, and then the value by a verify.
@@ -164,9 +151,9 @@ func (n *node) expect(t *testing.T, user, text string, version int64, value stri
 	require.Equal(t, verdict, problem.CodeOf(err))
 }
 
-func TestACodeAndAPasswordShareOneCommit(t *testing.T) {
+func TestARecoverIsOneCommit(t *testing.T) {
 	const always = 4 // The first send and each resend.
-	both := [][]string{{"guess", "idem", "pwd", "task", "tok"}}
+	both := [][]string{{"acct", "guess", "idem", "pwd", "task", "tok"}}
 	onEachStore(t, func(t *testing.T, n *node) {
 		for name, c := range map[string]struct {
 			faults   []fault
@@ -208,7 +195,7 @@ func TestACodeAndAPasswordShareOneCommit(t *testing.T) {
 func TestARefusalByOneStepUndoesTheOther(t *testing.T) {
 	onEachStore(t, func(t *testing.T, n *node) {
 		user, code := n.forgetful(t, wire.KindCode)
-		_, err := n.redeem(t.Context(), fixture.Keyed("short"), user, code, "short")
+		_, err := n.redeem(t.Context(), fixture.Keyed("short"), user, code, "password")
 		require.Equal(t, problem.PasswordPolicy, problem.CodeOf(err))
 		require.Empty(t, n.commits)
 
@@ -244,5 +231,75 @@ func TestAValueThatCannotBeSpentSetsNoPassword(t *testing.T) {
 		_, err := n.redeem(t.Context(), fixture.Keyed("redeem"), user, session, newPassword)
 		require.Equal(t, problem.Mismatch, problem.CodeOf(err), err)
 		n.expect(t, user, oldPassword, 1, session, "")
+	})
+}
+
+// dying is a store whose process dies at a given call: before that call takes effect, or just after.
+type dying struct {
+	store.Store
+	callsLeft int
+	after     bool
+}
+
+func (d *dying) call(effect func() error) error {
+	d.callsLeft--
+	if d.callsLeft > 0 {
+		return effect()
+	}
+	if d.callsLeft == 0 && d.after {
+		_ = effect()
+	}
+	return store.ErrInvalid // An error that nothing retries.
+}
+
+func (d *dying) Get(ctx context.Context, key store.Key) (r store.Record, err error) {
+	err = d.call(func() (err error) { r, err = d.Store.Get(ctx, key); return err })
+	return r, err
+}
+
+func (d *dying) List(ctx context.Context, span store.Span) (r []store.Record, err error) {
+	err = d.call(func() (err error) { r, err = d.Store.List(ctx, span); return err })
+	return r, err
+}
+
+func (d *dying) Commit(ctx context.Context, writes ...store.Write) error {
+	return d.call(func() error { return d.Store.Commit(ctx, writes...) })
+}
+
+func TestARecoverKilledAtAnyStepIsAllOrNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, n *node) {
+		outcomes := map[bool]int{}
+		for step, died := 2, true; died; step++ {
+			t.Run(fmt.Sprint(step), func(t *testing.T) {
+				user, code := n.forgetful(t, wire.KindCode)
+				session := wire.VerifyTokenRequest{Subject: user, Purpose: new("session")}
+				issued, err := n.tokens.Refresh(t.Context(), fixture.Caller, wire.RefreshRequest{Subject: user, Purpose: session.Purpose, Kind: new(wire.KindRotating)})
+				require.NoError(t, err)
+				session.Value = issued.Value
+				done := func() bool {
+					status, err := n.passwords.Status(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
+					require.NoError(t, err)
+					live, err := n.tokens.List(t.Context(), fixture.Caller, wire.ListTokensRequest{Subject: user})
+					require.NoError(t, err)
+					require.Contains(t, [][]int{{1, 2}, {2, 0}}, []int{int(status.Version), len(live.Tokens)})
+					return status.Version == 2
+				}
+
+				doomed := &dying{Store: n.Store, callsLeft: step / 2, after: step%2 == 1}
+				victim := &node{passwords: fixture.Passwords(&txn.DB{Store: doomed, Keyring: n.tokens.DB.Keyring}, n.passwords.Hasher, n, metrics.Discard{})}
+				_, _ = victim.redeem(t.Context(), fixture.Keyed(user), user, code, newPassword)
+				died = doomed.callsLeft <= 0
+				outcomes[done()]++
+
+				_, err = n.redeem(t.Context(), fixture.Keyed(user), user, code, newPassword)
+				require.NoError(t, err)
+				require.True(t, done())
+				n.expect(t, user, newPassword, 2, code, problem.Used)
+				_, err = n.tokens.Verify(t.Context(), fixture.Caller, session)
+				require.Equal(t, problem.Revoked, problem.CodeOf(err))
+			})
+			require.False(t, t.Failed())
+		}
+		require.Greater(t, min(outcomes[false], outcomes[true]), 2, outcomes)
 	})
 }
