@@ -110,7 +110,55 @@ func TestSideBySideWithRelease1OnOnePostgreSQL(t *testing.T) {
 		passwordLogin(first.Client, user, "password 5").Want(t, problem.Locked)
 		second.Post("/v1/unlock", wire.UnlockRequest{Subject: user, Kind: "password"}).Want(t, harness.Success)
 		passwordLogin(first.Client, user, "password 5").Want(t, harness.Success)
+
+		// Release 1 doesn't read an account's state, so a disable must reach the records that it does read.
+		session = issue(current.Client, "session", wire.KindRotating)
+		changeAccount(t, current.Client, "disable", user)
+		verify(old.Client, "session", session).Want(t, problem.Revoked)
+		passwordLogin(old.Client, user, "password 5").Want(t, problem.Mismatch)
+		resetPassword(t, old.Client, user, "password 6")
+		passwordLogin(current.Client, user, "password 6").Want(t, problem.Mismatch)
 	})
+}
+
+func TestTheUsersInAFolderOfRelease1CanBeListedDisabledAndErased(t *testing.T) {
+	t.Parallel()
+	old := startRelease1(t, harness.Config{})
+	h, first := newUser(t, old.Client)
+	revoke := func(c harness.Client) harness.Reply {
+		return c.With("Idempotency-Key", "log out").Post("/v1/tokens/revoke", wire.RevokeRequest{Subject: h.subject, All: true})
+	}
+	revoke(old.Client).Want(t, harness.Success)
+	session := h.issue(t, aSession).Value
+	imports := map[string]wire.ImportPasswordRequest{}
+	for _, user := range []string{"logs in", "is imported again", "is disabled", "is erased"} {
+		imports[user] = wire.ImportPasswordRequest{UserID: user, Hash: ssha(firstPassword)}
+		old.Post("/v1/passwords/import", imports[user]).Want(t, harness.Success)
+	}
+	old.Stop(t)
+	c := harness.Launch(t, harness.Config{Data: old.Data}).Await(t).Client
+	h.Client = c
+	expect := func(query string, unnamed int, named ...string) {
+		t.Helper()
+		ids, others := listAccounts(t, c, query)
+		require.ElementsMatch(t, named, ids)
+		require.Equal(t, unnamed, others)
+	}
+	expect("", 4, h.subject)
+	require.True(t, revoke(c).Want(t, harness.Success).Replayed())
+	h.verify(session).Want(t, harness.Success)
+	require.Len(t, harness.OK[wire.TokenList](t, c.Post("/v1/tokens/list", wire.ListTokensRequest{Subject: h.subject})).Tokens, 1)
+
+	passwordLogin(c, "logs in", firstPassword).Want(t, harness.Success)
+	c.Post("/v1/passwords/import", imports["is imported again"]).Want(t, problem.Exists)
+	changeAccount(t, c, "disable", "is disabled")
+	changeAccount(t, c, "erase", "is erased")
+	changeAccount(t, c, "disable", h.subject)
+	h.verify(session).Want(t, problem.Revoked)
+	expect("&state=disabled", 0, "is disabled", h.subject)
+	changeAccount(t, c, "erase", h.subject)
+	c.Get("/v1/tasks/"+first.TaskID).Want(t, problem.NotFound)
+	expect("", 0, "logs in", "is imported again", "is disabled")
 }
 
 func TestAPasswordSetInTheDirectorySinceTheImportIsAConflict(t *testing.T) {
