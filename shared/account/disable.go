@@ -43,7 +43,7 @@ func (s Service) Enable(ctx context.Context, caller apikey.Caller, request wire.
 	if err != nil {
 		return wire.AccountChanged{}, err
 	}
-	return run(ctx, s, caller, request, accountstate.UntilErased(request.UserID), func(ctx context.Context, c *change) (wire.AccountChanged, error) {
+	answer, err := run(ctx, s, caller, request, accountstate.UntilErased(request.UserID), func(ctx context.Context, c *change) (wire.AccountChanged, error) {
 		before := c.state
 		switch {
 		case before.Status == wire.AccountErasing:
@@ -57,6 +57,10 @@ func (s Service) Enable(ctx context.Context, caller apikey.Caller, request wire.
 		// The new task supersedes the disable's, so it must finish what that has left.
 		return c.scramble(ctx, next, task.Purpose{Disables: c.task != nil && c.task.Open})
 	})
+	if err == nil {
+		s.tokens().Sweep(ctx, request.UserID)
+	}
+	return answer, err
 }
 
 // change is one attempt at a disable, an enable or an erase.

@@ -162,6 +162,29 @@ func TestOneCommitRevokes16000TokensAndARetryMarksThem(t *testing.T) {
 	fixture.Same(t, "marked", f.markedRevoked(), purposes)
 }
 
+func TestOneCommitAlsoRevokesATokenThatRelease1Wrote(t *testing.T) {
+	f := setUp(t)
+	issueAsRelease1 := func() wire.Token {
+		token, key := f.issue(aRotating(60, 30)), name{subject, wire.DefaultPurpose}.key()
+		f.Expect(f.Service.DB.Update(f.Context(), func(tx *txn.Tx) error {
+			var r record
+			_, err := tx.Get(key, &r)
+			r.Ties = ties{}
+			tx.Put(key, r, r.schedule())
+			return err
+		}), accepted)
+		return token
+	}
+	for range 2 {
+		session := issueAsRelease1()
+		f.verify(session, accepted)
+		f.revokeInOneCommit()
+		f.verify(session, problem.Revoked)
+		f.revokeAll()
+		f.verify(session, problem.Revoked)
+	}
+}
+
 func TestExceptSparesOnlyWhatIsStillLive(t *testing.T) {
 	f, issued := withPurposes(t, 6)
 	a, b, c := issued[0], issued[2], issued[4]

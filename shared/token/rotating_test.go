@@ -141,10 +141,10 @@ func TestNoRotationCarriesAValuePastItsLifetime(t *testing.T) {
 	request := aRotating(60, 30)
 	request.MaxLifetimeSeconds = new(100)
 	value := f.issue(request)
-	for _, want := range []time.Duration{93, 100, 100} {
+	for _, want := range []int{93, 100, 100} {
 		f.Wait(33 * time.Second)
 		value = f.rotate(value, accepted)
-		fixture.Same(t, "the expiry", value.ExpiresAt, start.Add(want*time.Second))
+		fixture.Same(t, "the expiry", value.ExpiresAt, start.Add(time.Duration(want)*time.Second))
 	}
 	f.Wait(time.Second)
 	f.rotate(value, problem.Expired)

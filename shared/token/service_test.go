@@ -167,8 +167,8 @@ func TestRoundTrips(t *testing.T) {
 			plain = 2 // The key must be looked up, since it may belong to another request.
 		}
 		costs("verify", plain, func(f world) { f.verify(value, accepted) })
-		// It reads the account's state and the tokens, commits the state, and then marks the tokens.
-		costs("revoke all", 4, func(f world) { f.revokeAll() })
+		// It reads the account's state and the tokens, commits the state, marks the tokens, and notes that in the state.
+		costs("revoke all", 6, func(f world) { f.revokeAll() })
 		costs("refresh after that", 2, func(f world) { value = f.issue(aRotating(60, 30)) })
 		costs("verify after that", plain, func(f world) { f.verify(value, accepted) })
 	}

@@ -14,7 +14,7 @@ import (
 const sweepTimeout = 8 * time.Second
 
 // Sweep writes into the tokens' own records what the account's state has already decided. Call
-// it after a commit that ends them all. It is for the nodes of release 1 that serve during an
+// it after a commit that ends them all, or enables the account. It is for the nodes of release 1 that serve during an
 // upgrade, which don't read that state, so its failure is only logged.
 func (s Service) Sweep(ctx context.Context, subject string) {
 	s.sweep(ctx, func(ctx context.Context) (listing, error) { return s.list(ctx, subject) })
@@ -29,6 +29,13 @@ func (s Service) sweep(ctx context.Context, read func(context.Context) (listing,
 			if r.obey(key, l.account, tx.Now()) { // The state may be old by now, but what is dead stays dead.
 				tx.Put(key, r, r.schedule())
 			}
+		})
+	}
+	// A node of release 1 issues tokens for a disabled account too, so only the sweep of its enable counts.
+	if err == nil && l.account.SweptEpoch < l.account.Epoch && !l.account.Disabled() {
+		err = s.DB.Update(ctx, func(tx *txn.Tx) error {
+			_, err := accountstate.Edit(tx, l.subject, func(s *accountstate.State) { s.SweptEpoch = max(s.SweptEpoch, l.account.Epoch) })
+			return err
 		})
 	}
 	if err != nil {
@@ -52,12 +59,13 @@ func (s Service) Erase(ctx context.Context, subject string, epoch int64) error {
 // listing is all of a subject's tokens, as one transaction has read them.
 type listing struct {
 	tx      *txn.Tx
+	subject string
 	keys    []store.Key
 	account accountstate.State
 }
 
 func list(tx *txn.Tx, subject string) (l listing, err error) {
-	l.tx = tx
+	l.tx, l.subject = tx, subject
 	if l.account, err = accountstate.Get(tx, subject); err == nil {
 		l.keys, err = tx.List(partition(subject))
 	}

@@ -15,7 +15,9 @@ import (
 // ties are what a token's last refresh read from its account. They let one write to the
 // account's state end the token. A rotation keeps them.
 type ties struct {
-	Epoch int64 `json:"epoch,omitzero"`
+	// Stamped is false if release 1 wrote the record last, since it drops what it doesn't know.
+	Stamped bool  `json:"stamped,omitzero"`
+	Epoch   int64 `json:"epoch,omitzero"`
 	// Password is the first version of the password that values were issued for, or zero.
 	Password int64 `json:"password,omitzero"`
 	// PasswordThrough is the last such value, if a refresh without a password has followed.
@@ -48,15 +50,19 @@ func load(tx *txn.Tx, n name) (*loaded, error) {
 // loadUnder reads a token whose account's state is known.
 func loadUnder(tx *txn.Tx, key store.Key, account accountstate.State) (t *loaded, err error) {
 	t = &loaded{key: key, account: account}
-	if t.found, err = tx.Get(key, &t.record); t.Ties.Epoch < account.Erased.Epoch {
+	t.found, err = tx.Get(key, &t.record)
+	t.obey(key, account, tx.Now())
+	if t.Ties.Epoch < account.Erased.Epoch {
 		t.record, t.found = record{}, false // A refresh that overlapped the erase has left it.
 	}
-	t.obey(key, account, tx.Now())
 	return t, err
 }
 
 // obey revokes the values that the account's state has ended, and reports whether that changed the record.
 func (r *record) obey(key store.Key, account accountstate.State, now time.Time) bool {
+	if !r.Ties.Stamped {
+		r.Ties = ties{Stamped: true, Epoch: account.SweptEpoch}
+	}
 	switch {
 	case r.Ties.Epoch < account.OldestLive(key.Sort):
 		return r.revoke(now)
@@ -90,7 +96,7 @@ func (t *loaded) admit(o options) error {
 
 // tie stamps the value that a refresh has just made.
 func (t *loaded) tie() {
-	t.Ties.Epoch = t.account.Epoch
+	t.Ties.Stamped, t.Ties.Epoch = true, t.account.Epoch
 	switch {
 	case t.Options.PasswordVersion != 0:
 		t.Ties.Password, t.Ties.PasswordThrough = t.account.Password.From, 0

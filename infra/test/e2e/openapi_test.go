@@ -153,11 +153,18 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 	hashed, stamped := choices{`"oldHash": "", "newHash": ` + hash}, oneOf("timestamp", "1")
 
 	for route, lists := range map[string][][]string{
-		"POST /v1/tokens/refresh": {objects(id("subject")), objects(subject, anyOne(id("purpose"), version)), objects(subject, maybe("kind", `"code"`, `"rotating"`, `""`),
-			anyOne(numbers("ttlSeconds", 1, 86_400), numbers("ttlSeconds", 1, 31_536_000), numbers("graceSeconds", 0, 3600),
+		"POST /v1/tokens/refresh": {objects(id("subject")), objects(subject, anyOne(id("purpose"), version)), objects(subject, maybe("kind", `"code"`, `"link"`, `"rotating"`, `""`),
+			anyOne(maybe("label", `""`, jsonString(256), jsonString(257)), numbers("maxLifetimeSeconds", 1, 315_360_000), maybe("passwordVersion", "0", "1"),
+				numbers("ttlSeconds", 1, 604_800), numbers("ttlSeconds", 1, 86_400), numbers("ttlSeconds", 1, 31_536_000), numbers("graceSeconds", 0, 3600),
 				numbers("digits", 6, 10), numbers("maxAttempts", 1, 10), numbers("maxRefreshes", 1, 10), context))},
-		"POST /v1/tokens/verify":          {objects(id("subject"), value), objects(subject, oneOf("value", `"1"`), anyOne(id("purpose"), context))},
-		"POST /v1/tokens/revoke":          {objects(subject, id("purpose"), maybe("all", "true", "false"))},
+		"POST /v1/tokens/verify": {objects(id("subject"), value), objects(subject, oneOf("value", `"1"`), anyOne(id("purpose"), context))},
+		"POST /v1/tokens/revoke": {
+			objects(subject, id("purpose"), maybe("all", "true", "false")),
+			objects(subject, oneOf("all", "true", "false"), maybe("purpose", `"a"`), oneOf("except", "null", "[]", `[""]`, `[`+strings.Repeat(`"a",`, 9)+`"a"]`, `[`+strings.Repeat(`"a",`, 10)+`"a"]`)),
+		},
+		"POST /v1/tokens/list":            {objects(subject, maybe("cursor", "null", `""`, jsonString(64), `"`+strings.Repeat("a", 63)+`"`, `"`+strings.Repeat("a", 64)+`"`))},
+		"POST /v1/accounts/enable":        {objects(id("userId")), objects(user, id("operator"))},
+		"POST /v1/passwords/recover":      {objects(user, short, id("purpose"), value), objects(user, short, oneOf("purpose", `"a"`), oneOf("value", `"1"`), anyOne(id("to"), context, version))},
 		"POST /v1/unlock":                 {objects(subject, id("purpose"), maybe("kind", `"token"`, `"password"`, `"authenticator"`))},
 		"POST /v1/authenticators/enroll":  {objects(subject, appType, appOptions)},
 		"POST /v1/authenticators/confirm": {objects(subject, id("id"), value)},

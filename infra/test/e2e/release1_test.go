@@ -81,6 +81,11 @@ func TestSideBySideWithRelease1OnOnePostgreSQL(t *testing.T) {
 		verify(second.Client, "session", session).Want(t, harness.Success)
 		second.Post("/v1/tokens/revoke", wire.RevokeRequest{Subject: user, All: true}).Want(t, harness.Success)
 		verify(first.Client, "session", session).Want(t, problem.Revoked)
+		session = issue(first.Client, "session", wire.KindRotating)
+		for _, node := range []*harness.Node{second, first, second} { // Release 1 drops the token's stamp.
+			rotate := wire.VerifyTokenRequest{Subject: user, Purpose: new("session"), Value: session, Rotate: true}
+			session = harness.OK[wire.TokenVerified](t, node.Post("/v1/tokens/verify", rotate)).Next.Value
+		}
 
 		receiver := harness.NewReceiver(t)
 		receiver.Always(http.StatusBadRequest)
@@ -118,6 +123,11 @@ func TestSideBySideWithRelease1OnOnePostgreSQL(t *testing.T) {
 		passwordLogin(old.Client, user, "password 5").Want(t, problem.Mismatch)
 		resetPassword(t, old.Client, user, "password 6")
 		passwordLogin(current.Client, user, "password 6").Want(t, problem.Mismatch)
+		session = issue(old.Client, "session", wire.KindRotating)
+		changeAccount(t, current.Client, "enable", user)
+		verify(old.Client, "session", session).Want(t, problem.Revoked)
+		verify(current.Client, "session", session).Want(t, problem.Revoked)
+		verify(current.Client, "session", issue(old.Client, "session", wire.KindRotating)).Want(t, harness.Success)
 	})
 }
 

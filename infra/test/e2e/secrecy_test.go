@@ -128,6 +128,11 @@ func showPasswords(t *testing.T, seen secrets, caller harness.Client, post poste
 	post("/v1/passwords/verify", wire.VerifyPasswordRequest{UserID: "alice", Password: seen.password("the secnod password")}).Want(t, problem.Mismatch)
 	post("/v1/passwords/reset", `{"userId": "alice", "newPassword": "`+seen.password("in a broken request")+`"`).Want(t, problem.InvalidRequest)
 
+	link := seen.note("a link", harness.OK[wire.Token](t, post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "carol", Kind: new(wire.KindLink)})).Value)
+	post("/v1/passwords/recover", wire.RecoverRequest{
+		UserID: "carol", Purpose: wire.DefaultPurpose, Value: link, NewPassword: seen.password("a recovered password"), IfVersion: new(int64(0)),
+	}).Want(t, harness.Success)
+
 	fastHash := func(password string) string {
 		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(seen.password(password))))
 	}

@@ -25,6 +25,9 @@ type State struct {
 	Epoch int64 `json:"epoch,omitzero"`
 	// Spared has, for each token that the last rise left alone, the oldest stamp that is live.
 	Spared map[string]int64 `json:"spared,omitempty"`
+	// SweptEpoch is the last epoch whose dead tokens have all been revoked in their own records. It
+	// stands in for the stamp of a token that a node of release 1 wrote last.
+	SweptEpoch int64 `json:"sweptEpoch,omitzero"`
 	// DisabledEpoch is the epoch that the last disable began, of the account or of its password.
 	DisabledEpoch int64 `json:"disabledEpoch,omitzero"`
 
@@ -137,6 +140,7 @@ func (s *State) Enable() { s.Status, s.Suspended = wire.AccountActive, false }
 // Erase leaves only the numbers that keep the old account's credentials and changes out.
 func (s *State) Erase(version int64, deltaID string) {
 	s.EndTokens()
+	s.SweptEpoch = s.Epoch
 	s.Status, s.Suspended, s.Erased = wire.AccountErased, false, Erasure{Epoch: s.Epoch, Version: version, DeltaID: deltaID}
 }
 

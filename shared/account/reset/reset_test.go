@@ -153,7 +153,8 @@ func (n *node) expect(t *testing.T, user, text string, version int64, value stri
 
 func TestARecoverIsOneCommit(t *testing.T) {
 	const always = 4 // The first send and each resend.
-	both := [][]string{{"acct", "guess", "idem", "pwd", "task", "tok"}}
+	// A second commit only notes that the tokens have been swept.
+	both := [][]string{{"acct", "guess", "idem", "pwd", "task", "tok"}, {"acct"}}
 	onEachStore(t, func(t *testing.T, n *node) {
 		for name, c := range map[string]struct {
 			faults   []fault
@@ -166,7 +167,7 @@ func TestARecoverIsOneCommit(t *testing.T) {
 			"a fault after the commit":    {[]fault{lostReply}, "", both, 1},
 			"an outage before the commit": {slices.Repeat([]fault{lostRequest}, always), problem.Unavailable, nil, 1},
 			// The writer never saw this commit succeed, so its message is left to the sweeper.
-			"an outage after the commit": {slices.Repeat([]fault{lostReply}, always), problem.Unavailable, both, 0},
+			"an outage after the commit": {slices.Repeat([]fault{lostReply}, always), problem.Unavailable, both[:1], 0},
 		} {
 			t.Run(name, func(t *testing.T) {
 				user, code := n.forgetful(t, wire.KindCode)
