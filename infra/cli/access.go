@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/lockstep/lockstep/shared/client"
+	"github.com/lockstep/lockstep/shared/contract/field"
+	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
 type keyCommands struct {
@@ -89,13 +92,23 @@ type unlockCommand struct {
 }
 
 func (unlockCommand) Help() string {
-	return `It also clears the count of wrong guesses.
+	return `It also clears the count of wrong guesses, and says if there was neither. To see the locks, use account status.
 
     lockstep unlock password alice
     lockstep unlock token alice --purpose payment`
 }
 
 func (c unlockCommand) Run(ctx context.Context, s session) error {
-	err := s.Unlock(ctx, client.UnlockRequest{Kind: c.Kind, Subject: c.Subject, Purpose: c.Purpose})
-	return s.done(err, "Lifted any lock on the %s of %s.", c.Kind, c.Subject)
+	answer, err := s.LiftLock(ctx, client.UnlockRequest{Kind: c.Kind, Subject: c.Subject, Purpose: c.Purpose})
+	what := fmt.Sprintf("the %s of %s", c.Kind, c.Subject)
+	if c.Kind == client.TokenLock {
+		what += ", for the purpose " + field.Or(c.Purpose, wire.DefaultPurpose)
+	}
+	return s.show(answer, err, func(p *page) {
+		if answer.Unlocked {
+			p.line("Cleared the wrong guesses and any lock on %s.", what)
+		} else {
+			p.line("Nothing to unlock: there is no lock and no wrong guess on %s.", what)
+		}
+	})
 }

@@ -15,7 +15,8 @@ import (
 
 // Commands are embedded in the program's own list.
 type Commands struct {
-	Token         tokenCommands         `cmd:"" help:"Issue, verify and revoke one-time codes and rotating tokens."`
+	Account       accountCommands       `cmd:"" help:"Inspect, disable, enable and erase all that one person has."`
+	Token         tokenCommands         `cmd:"" help:"Issue, verify, list and revoke one-time codes, links and rotating tokens."`
 	Authenticator authenticatorCommands `cmd:"" help:"Enrol, verify and remove TOTP and HOTP authenticators."`
 	Password      passwordCommands      `cmd:"" help:"Set, check and inspect passwords."`
 	Task          taskCommands          `cmd:"" help:"Find, retry and cancel sync tasks."`

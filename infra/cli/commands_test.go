@@ -37,7 +37,7 @@ func TestARefusalExitsWith1(t *testing.T) {
 	if lock.Code != client.Locked || lock.RetryAfterSeconds == 0 {
 		t.Errorf("got %+v", lock)
 	}
-	s.ok("unlock", "token", subject)
+	s.ok("unlock", "token", subject).says("Cleared", "purpose default")
 	s.ok("token", "refresh", subject)
 	s.with("LOCKSTEP_API_KEY=wrong").exits(1, "task", "list").says("unauthorized")
 }
@@ -51,6 +51,9 @@ func TestAMistakeInTheCommandExitsWith2(t *testing.T) {
 		"task retry id --target db":             "--target needs --all or --force",
 		"token refresh alice --ttl 300":         "with a unit",
 		"token revoke alice":                    "--purpose=TEXT or --all",
+		"token revoke a --purpose b --except c": "--except needs --all",
+		"password recover alice":                "--purpose",
+		"account list --state erased":           "must be one of",
 		"target put db db.example.org":          "must start with",
 		"task list --api-key-file missing":      "missing: no such file",
 		"import passwords missing":              "missing: no such file",

@@ -23,7 +23,7 @@ type importCommands struct {
 }
 
 func (importCommands) Help() string {
-	return `Bad rows are reported by line, and the rest are imported. What exists is left alone, so an import can be run again.
+	return `Bad rows are reported by line, and the rest are imported. What exists is left alone, so an import can be run again. A row for an account that is disabled or erased here is a bad row.
 
     lockstep import passwords users.csv --dry-run
     slapcat | lockstep import passwords - --targets directory

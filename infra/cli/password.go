@@ -13,11 +13,12 @@ type passwordCommands struct {
 	Remote
 	Reset   passwordReset   `cmd:"" help:"Set a password without the old one, creating the user if need be."`
 	Change  passwordChange  `cmd:"" help:"Change a password, given the old one."`
-	Disable passwordDisable `cmd:"" help:"Set a password that nobody learns, here and on every target."`
+	Recover passwordRecover `cmd:"" help:"Set a password, given a code or a link, and end the account's tokens."`
+	Disable passwordDisable `cmd:"" help:"Set a password that nobody learns, and end the tokens. For a leaver, use: account disable."`
 	Verify  passwordVerify  `cmd:"" help:"Check a password. A wrong one counts towards a lock."`
 	Status  passwordStatus  `cmd:"" help:"Show a user's version, targets, latest task and history."`
 	Audit   passwordAudit   `cmd:"" help:"Compare what a user's targets hold with the current password."`
-	Delete  passwordDelete  `cmd:"" help:"Erase a user's hashes here. The targets keep theirs: disable first."`
+	Delete  passwordDelete  `cmd:"" help:"Erase a user's hashes here. All else stays, so for a leaver use: account erase."`
 }
 
 func (passwordCommands) Help() string {
@@ -67,7 +68,7 @@ func (c passwordReset) Run(ctx context.Context, s session) error {
 		UserID: c.UserID, NewPassword: passwords[0], Operator: c.Operator, Targets: c.list(), IfVersion: c.IfVersion,
 	})
 	if answer.Created {
-		s.note("Created user %s, who did not exist. If the ID was mistyped, disable that user and then delete it.", answer.Task.UserID)
+		s.note("Created user %s, who did not exist. If the ID was mistyped, undo this with `account erase`.", answer.Task.UserID)
 	}
 	if len(answer.RemovedTargets) > 0 {
 		s.note("Removed %s from the targets of %s. The old password stays there.", strings.Join(answer.RemovedTargets, ", "), answer.Task.UserID)
@@ -91,6 +92,40 @@ func (c passwordChange) Run(ctx context.Context, s session) error {
 	return c.report(ctx, s, &answer, &answer.Task, err)
 }
 
+type passwordRecover struct {
+	User
+	Secrets
+	Waiting
+	Purpose   string  `required:"" placeholder:"TEXT" help:"The purpose that the code or link was issued for."`
+	Context   *string `placeholder:"TEXT" help:"The text that it was issued with."`
+	To        *string `placeholder:"ADDRESS" help:"The address that it went to. A value from token refresh is tied to none."`
+	IfVersion *int64  `placeholder:"N" help:"Recover only if this is the current version. Only 0 creates a user."`
+}
+
+func (passwordRecover) Help() string {
+	return `It reads the code or link, and then the new password. A key with the scope reset must have issued the value. A password that is refused does not spend it.
+
+    lockstep token refresh alice --purpose forgot --kind link
+    lockstep password recover alice --purpose forgot --wait`
+}
+
+func (c passwordRecover) Run(ctx context.Context, s session) error {
+	secrets, err := c.readNew(ctx, "Code or link", "New password")
+	if err != nil {
+		return err
+	}
+	answer, err := s.RecoverPassword(ctx, client.RecoverRequest{
+		UserID: c.UserID, Purpose: c.Purpose, Value: secrets[0], Context: c.Context, To: c.To, NewPassword: secrets[1], IfVersion: c.IfVersion,
+	})
+	if answer.Created {
+		s.note("Created user %s, who did not exist.", c.UserID)
+	}
+	if err == nil {
+		s.note("Set the password of %s, and ended all of the account's tokens.", c.UserID)
+	}
+	return c.report(ctx, s, &answer, &answer.Task, err)
+}
+
 type passwordDisable struct {
 	User
 	Waiting
@@ -100,7 +135,7 @@ type passwordDisable struct {
 func (c passwordDisable) Run(ctx context.Context, s session) error {
 	answer, err := s.DisablePassword(ctx, client.DisableRequest{UserID: c.UserID, Operator: c.Operator})
 	if err == nil {
-		s.note("Replaced the password of %s with one that nobody knows.", answer.Task.UserID)
+		s.note("Replaced the password of %s with one that nobody knows, and ended the tokens. A reset still works; `account disable` stops that too.", answer.Task.UserID)
 	}
 	return c.report(ctx, s, &answer, &answer.Task, err)
 }
@@ -132,9 +167,9 @@ func (c passwordStatus) Run(ctx context.Context, s session) error {
 			p.deliveries(*task)
 		}
 		p.gap()
-		p.row("VERSION", "AT", "OPERATOR", "KEY", "SOURCE", "TASK")
+		p.row("VERSION", "AT", "OPERATOR", "KEY", "SOURCE", "TASK", "ACTION")
 		for _, e := range status.History {
-			p.row(e.Version, e.At, e.Operator, e.Key, e.Source, e.TaskID)
+			p.row(e.Version, e.At, e.Operator, e.Key, e.Source, e.TaskID, e.Action)
 		}
 	})
 }
@@ -158,5 +193,5 @@ func (c passwordAudit) Run(ctx context.Context, s session) error {
 type passwordDelete struct{ User }
 
 func (c passwordDelete) Run(ctx context.Context, s session) error {
-	return s.done(s.DeletePassword(ctx, c.UserID), "Deleted user %s here. The targets still hold what they held.", c.UserID)
+	return s.done(s.DeletePassword(ctx, c.UserID), "Deleted user %s here. The targets still hold what they held, and tokens and authenticators stay; `account erase` ends those too.", c.UserID)
 }

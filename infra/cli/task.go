@@ -8,7 +8,7 @@ import (
 	"github.com/lockstep/lockstep/shared/client"
 )
 
-// largestPage is the most tasks that the API lists at once.
+// largestPage is the most tasks or accounts that the API lists at once.
 const largestPage = 200
 
 type taskCommands struct {

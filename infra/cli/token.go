@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/lockstep/lockstep/shared/client"
 )
@@ -9,7 +11,8 @@ import (
 type tokenCommands struct {
 	Remote
 	Refresh tokenRefresh `cmd:"" help:"Issue a token's first value, or its next."`
-	Verify  tokenVerify  `cmd:"" help:"Check a value, and spend it if it is a code."`
+	Verify  tokenVerify  `cmd:"" help:"Check a value, and spend it if it is a code or a link."`
+	List    tokenList    `cmd:"" help:"List a subject's live tokens, without their values."`
 	Revoke  tokenRevoke  `cmd:"" help:"End a subject's live values."`
 }
 
@@ -17,6 +20,7 @@ func (tokenCommands) Help() string {
 	return `A value to verify comes from a prompt or from standard input.
 
     lockstep token refresh alice | lockstep token verify alice
+    lockstep token list alice
     lockstep token revoke alice --all`
 }
 
@@ -28,27 +32,33 @@ type TokenName struct {
 
 type tokenRefresh struct {
 	TokenName
-	Kind         *client.TokenKind `enum:"code,rotating" placeholder:"KIND" help:"code or rotating (default: code)."`
-	TTL          *seconds          `placeholder:"TIME" help:"How long the value lasts (default: 5m for a code, 1h for a rotating token)."`
-	Grace        *seconds          `placeholder:"TIME" help:"How long replaced values stay good (default: 1h for a code, 30s for a rotating token)."`
+	Kind         *client.TokenKind `enum:"code,link,rotating" placeholder:"KIND" help:"code, link or rotating (default: code)."`
+	TTL          *seconds          `placeholder:"TIME" help:"How long the value lasts (default: 5m for a code, 15m for a link, 1h for a rotating token)."`
+	Grace        *seconds          `placeholder:"TIME" help:"How long replaced values stay good (default: 1h for a code or a link, 30s for a rotating token)."`
 	IfVersion    *int64            `placeholder:"N" help:"Refresh only if this is the current version; 0 means none yet."`
 	Digits       *int              `placeholder:"N" help:"A code's length, 6 to 10 (default: 6)."`
-	Context      *string           `placeholder:"TEXT" help:"Text that the code's verify must repeat."`
+	Context      *string           `placeholder:"TEXT" help:"Text that the verify of a code or a link must repeat."`
 	MaxAttempts  *int              `placeholder:"N" help:"Wrong guesses at a code before a lock (default: 5)."`
-	MaxRefreshes *int              `placeholder:"N" help:"Codes in 10 minutes without a success (default: 5)."`
+	MaxRefreshes *int              `placeholder:"N" help:"Codes or links in 10 minutes without a success (default: 5)."`
+
+	Label           *string  `placeholder:"TEXT" help:"Text for the list of tokens, such as a device's name."`
+	MaxLifetime     *seconds `placeholder:"TIME" help:"No rotation carries a rotating token past this long from now."`
+	PasswordVersion *int64   `placeholder:"N" help:"The version that a login answered. The token ends when that password is replaced."`
 }
 
 func (tokenRefresh) Help() string {
 	return `The value alone goes to standard output.
 
     lockstep token refresh alice
-    lockstep token refresh alice --purpose laptop --kind rotating --ttl 24h`
+    lockstep token refresh alice --purpose laptop --kind rotating --ttl 24h --max-lifetime 720h --label ThinkPad
+    lockstep token refresh alice --purpose forgot --kind link`
 }
 
 func (c tokenRefresh) Run(ctx context.Context, s session) error {
 	token, err := s.RefreshToken(ctx, client.RefreshRequest{
 		Subject: c.Subject, Purpose: c.Purpose, Kind: c.Kind, TTLSeconds: (*int)(c.TTL), GraceSeconds: (*int)(c.Grace),
 		IfVersion: c.IfVersion, Digits: c.Digits, Context: c.Context, MaxAttempts: c.MaxAttempts, MaxRefreshes: c.MaxRefreshes,
+		Label: c.Label, MaxLifetimeSeconds: (*int)(c.MaxLifetime), PasswordVersion: c.PasswordVersion,
 	})
 	return s.show(token, err, func(p *page) { s.issued(p, token) })
 }
@@ -61,7 +71,7 @@ func (o output) issued(p *page, token client.Token) {
 type tokenVerify struct {
 	TokenName
 	Secrets
-	Context *string `placeholder:"TEXT" help:"The text that the code was issued with."`
+	Context *string `placeholder:"TEXT" help:"The text that the code or link was issued with."`
 	Rotate  bool    `help:"Also replace a rotating token, and print the new value."`
 }
 
@@ -87,22 +97,56 @@ func (c tokenVerify) Run(ctx context.Context, s session) error {
 	})
 }
 
+type tokenList struct {
+	Subject string `arg:"" help:"Whose tokens they are."`
+}
+
+func (c tokenList) Run(ctx context.Context, s session) error {
+	var list client.TokenList
+	for token, err := range s.Tokens(ctx, c.Subject) {
+		if err != nil {
+			return s.fail(err)
+		}
+		list.Tokens = append(list.Tokens, token)
+	}
+	return s.show(list, nil, func(p *page) {
+		p.row("PURPOSE", "KIND", "LABEL", "VERSION", "CREATED", "EXPIRES")
+		for _, t := range list.Tokens {
+			p.row(t.Purpose, t.Kind, t.Label, t.Version, t.CreatedAt, t.ExpiresAt)
+		}
+	})
+}
+
 type tokenRevoke struct {
-	Subject string  `arg:"" help:"Whose tokens they are."`
-	Purpose *string `xor:"which" required:"" placeholder:"TEXT" help:"Revoke this purpose."`
-	All     bool    `xor:"which" required:"" help:"Revoke every purpose."`
+	Subject string   `arg:"" help:"Whose tokens they are."`
+	Purpose *string  `xor:"which" required:"" placeholder:"TEXT" help:"Revoke this purpose."`
+	All     bool     `xor:"which" required:"" help:"Revoke every purpose."`
+	Except  []string `placeholder:"PURPOSE" help:"With --all: up to 10 purposes to leave as they are."`
 }
 
 func (tokenRevoke) Help() string {
-	return `To sign someone out everywhere:
+	return `To sign someone out everywhere, or on their other devices:
 
-    lockstep token revoke alice --all`
+    lockstep token revoke alice --all
+    lockstep token revoke alice --all --except laptop`
+}
+
+func (c tokenRevoke) Validate() error {
+	if len(c.Except) > 0 && !c.All {
+		return errors.New("--except needs --all")
+	}
+	return nil
 }
 
 func (c tokenRevoke) Run(ctx context.Context, s session) error {
-	err := s.RevokeToken(ctx, client.RevokeRequest{Subject: c.Subject, Purpose: c.Purpose, All: c.All})
+	answer, err := s.RevokeTokens(ctx, client.RevokeRequest{Subject: c.Subject, Purpose: c.Purpose, All: c.All, Except: c.Except})
+	which := "every purpose"
 	if c.Purpose != nil {
-		return s.done(err, "Revoked any live values of %s, for the purpose %s.", c.Subject, *c.Purpose)
+		which = "the purpose " + *c.Purpose
+	} else if len(c.Except) > 0 {
+		which += " but " + strings.Join(c.Except, ", ")
 	}
-	return s.done(err, "Revoked any live values of %s, for every purpose.", c.Subject)
+	return s.show(answer, err, func(p *page) {
+		p.line("Revoked %s of %s, for %s.", count(answer.Revoked, "live token"), c.Subject, which)
+	})
 }

@@ -18,9 +18,12 @@ var (
 	everyCommandsEnvFlags = []string{"url", "api-key-file", "data", "store", "keyring-secret", "json", "wait", "dry-run", "if-version"}
 
 	envFlagsByCommand = map[string][]string{
-		"token":         {"purpose", "context", "kind", "ttl", "grace", "digits", "max-attempts", "max-refreshes", "secret-file"},
+		"account": {"operator", "state"},
+		"token": {
+			"purpose", "context", "kind", "ttl", "grace", "digits", "max-attempts", "max-refreshes", "secret-file", "label", "max-lifetime", "password-version",
+		},
 		"authenticator": {"type", "issuer", "account", "label", "algorithm", "digits", "period", "counter", "secret-file", "secret-encoding"},
-		"password":      {"operator", "secret-file"},
+		"password":      {"operator", "secret-file", "purpose", "context", "to"},
 		"target": {
 			"secret-file", "keep-secret", "timeout", "hash-format", "ca-file", "bind-dn", "dn-template", "start-tls", "account-host", "persist",
 		},

@@ -12,7 +12,8 @@ import (
 // Release 1 gave every flag a variable. Only those that overwrite or widen may lack one.
 func TestOnlyTheseFlagsAreTakenFromArgumentsOnly(t *testing.T) {
 	want := map[string]string{
-		"token":    "all rotate",
+		"account":  "yes",
+		"token":    "all except rotate",
 		"password": "no-targets targets",
 		"task":     "all force include-held yes",
 		"target":   "accounts allow-insecure default yes",
