@@ -61,7 +61,7 @@ func TestTheListOfTasksAndAUsersPageFollowAChange(t *testing.T) {
 		open()
 		d.Wait(`document.querySelector("main .badge.wait")`)
 		release()
-		d.Wait(`!document.querySelector("main .badge.wait") && document.querySelector("main .badge.good")`)
+		d.Wait(`!document.querySelector("main .badge.wait") && document.querySelector("main").innerText.includes("Committed")`)
 	}
 }
 

@@ -33,6 +33,9 @@ func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
 	reset := wire.ResetRequest{UserID: userID, NewPassword: password, Operator: new(markup), Targets: []string{name, "standby"}}
 	d.api.AwaitTask(t, harness.OK[wire.Changed](t, d.api.Post("/v1/passwords/reset", reset)).Task.TaskID)
 	d.change("admin\u200b", name)
+	d.api.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: userID, Purpose: new(markup), Kind: new(wire.KindRotating), Label: new(markup + "\u202e")}).Want(t, harness.Success)
+	d.lockCodes(userID, markup+"2")
+	d.addAuthenticator(userID, markup)
 
 	inspect := func(view string, texts ...string) {
 		t.Helper()
@@ -54,8 +57,14 @@ func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
 	inspect("force", "Someone else set a password for "+userID)
 	d.Click("Go back")
 	d.Click("User's history")
-	d.Click("Unlock password")
-	inspect("user", "Unlocked the password of "+userID)
+	d.WaitText("The codes for " + markup)
+	inspect("locked")
+	d.Click("Disable…")
+	inspect("disable", "authenticator of "+userID)
+	d.Click("Go back")
+	d.Click("Unlock")
+	inspect("user", "Unlocked the codes of "+userID+" for "+markup+"2", "Nothing is locked")
+	d.wantVisible(`td[data-column="Purpose"], td[data-column="Label"], td[data-column="Name"]`, markup, markup+"[U+202E]", markup)
 	if got := d.texts(`td[data-column="Operator"]`); len(got) != 1 || got[0] != markup {
 		t.Errorf("the operator reads %q", got)
 	}
@@ -70,10 +79,11 @@ func TestNoticesLeave(t *testing.T) {
 	t.Parallel()
 	const gone = `!document.querySelector("#notice").textContent`
 	d := newConsole(t)
+	d.lockCodes("u_7", "payment")
 	d.signIn(d.api.Key)
 	d.lookUp("u_7")
-	d.Click("Unlock password")
-	d.WaitText("Unlocked the password")
+	d.Click("Unlock")
+	d.WaitText("Unlocked the codes", "Nothing is locked")
 	d.SpeedUpAnimations(50)
 	d.Wait(gone)
 

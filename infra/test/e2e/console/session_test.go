@@ -76,7 +76,7 @@ func TestAKeyIsOfferedOnlyWhatItMayDo(t *testing.T) {
 	d.wantVisible("nav a", "Users")
 	d.Type("u_7" + kb.Enter)
 	d.WaitText("Version 1")
-	d.wantVisible("main button", "Look up", "Unlock password", "Unlock authenticators", "Unlock codes")
+	d.wantVisible("main button", "Refresh", "Look up", "Disable…", "Unlock password", "Unlock authenticators", "Unlock codes")
 	d.Click("Version 1")
 	d.heading("Password change for u_7")
 	d.wantVisible("main button", "User's history")

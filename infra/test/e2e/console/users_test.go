@@ -20,7 +20,10 @@ func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
 	d.receiver("wiki", http.StatusOK)
 	d.change("u_7", "wiki")
 	d.change("u_7")
-	d.api.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "u_7", Purpose: new("payment")}).Want(t, harness.Success)
+	issueCode := func() {
+		d.api.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "u_7", Purpose: new("payment")}).Want(t, harness.Success)
+	}
+	issueCode()
 	d.api.Post("/v1/authenticators/import", wire.ImportAuthenticatorRequest{Subject: "u_7", Secret: new("GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ")}).Want(t, harness.Success)
 
 	d.signIn(d.api.NewKey(t, wire.ScopeReset).Key)
@@ -31,8 +34,7 @@ func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
 	if address := browser.Eval[string](d.Page, "location.href"); strings.Contains(address, "u_7") {
 		t.Errorf("the address %s names the user", address)
 	}
-	browser.Eval[bool](d.Page, `(document.querySelector("#purpose").focus(), true)`)
-	d.Type("payment")
+	d.WaitText("Nothing is locked", "also has the scope tokens", "also has the scope authenticators")
 
 	for what, guess := range map[string]func() harness.Reply{
 		"password": func() harness.Reply {
@@ -49,17 +51,32 @@ func TestAHelpDeskSeesHistoryAndLiftsLocks(t *testing.T) {
 			guess().Want(t, problem.Mismatch)
 		}
 		guess().Want(t, problem.Locked)
-		d.Click("Unlock " + what)
-		d.WaitText("Unlocked the " + what + " of u_7")
-		if reply := guess(); reply.Status != http.StatusUnprocessableEntity {
-			t.Errorf("after the unlock of %s: %s", what, reply)
+		d.Click("Refresh")
+		d.WaitText("The " + what)
+		d.wantVisible("dd .badge", "Active", "Locked", "Committed")
+		d.Click("Unlock")
+		d.WaitText("Unlocked the "+what+" of u_7", "Nothing is locked")
+		d.wantVisible("dd .badge", "Active", "Committed")
+		if what == "codes" {
+			issueCode() // The lock has ended the last one.
+		}
+		guess().Want(t, problem.Mismatch)
+
+		// That guess is counted, but is no lock.
+		for _, notice := range []string{"Cleared the wrong guesses and any lock on the ", "Nothing to unlock: there is no lock and no wrong guess on the "} {
+			browser.Eval[string](d.Page, `document.querySelector("#purpose").value = "payment"`)
+			d.Click("Unlock " + what)
+			d.WaitText(notice + what + " of u_7")
+			d.heading("Users")
+			d.wantNoText("Unlocked")
 		}
 	}
 
 	d.Click("Version 1")
 	d.heading("Password change for u_7")
 	d.lookUp("nobody")
-	d.WaitText("holds no password for this ID", "Unlock authenticators")
+	d.WaitText("holds nothing for this ID")
+	d.wantVisible("main button", "Refresh", "Look up")
 }
 
 func TestTargetsAreCheckedAndCompared(t *testing.T) {

@@ -11,6 +11,9 @@ export const get = (path, query = {}) => call("GET", `${path}?${new URLSearchPar
 
 export const post = (path, body = {}) => call("POST", path, JSON.stringify(body));
 
+// orNull gives null in place of the refusal not_found.
+export const orNull = (answer) => answer.catch((error) => (error.code === "not_found" ? null : Promise.reject(error)));
+
 export const whoami = (key) => call("GET", "whoami", undefined, key);
 
 export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;

@@ -52,7 +52,7 @@ function signInView() {
     el("h1", {}, "Sign in"),
     el("label", { htmlFor: "key" }, "API key"), key, problem,
     el("button", { className: "primary" }, "Sign in"),
-    note("An admin key opens everything; a key with the reset scope can look up and unlock users. The key is kept until you close this tab."));
+    note("An admin key opens everything; a key with the reset scope can look up, unlock, disable and enable users. The key is kept until you close this tab."));
 }
 
 async function signIn(key) {

@@ -12,6 +12,8 @@ export const session = {
   // signal aborts at sign-out, so that no work goes on under the next person's key.
   get signal() { return calls.signal; },
 
+  may(scope) { return this.admin || this.caller?.scopes.includes(scope); },
+
   begin(key, { name, scopes }) {
     sessionStorage.setItem(keySlot, key);
     sessionStorage.setItem(callerSlot, JSON.stringify({ name, scopes, since: Date.now() }));

@@ -1,4 +1,4 @@
-import { get, post, retry, taskChanged, taskPath } from "./api.js";
+import { get, orNull, post, retry, taskChanged, taskPath } from "./api.js";
 import { actions, announce, ask, button, card, el, facts, foreign, note, page, strong, table, time } from "./dom.js";
 import { fill, follow } from "./live.js";
 import { go, render } from "./router.js";
@@ -25,8 +25,16 @@ export async function taskView(id, current) {
       button("User's history", () => go("#users", { userId: task.userId })));
     fill(cards, taskCards(task));
   };
-  const load = () => get(taskPath(id));
-  const warning = follow(current, await load(), { load, show, pause: taskPause });
+  const read = () => orNull(get(taskPath(id)));
+  const first = await read();
+  if (!first) return page("No such task", "A task is removed when its account is erased, or some time after it has closed.", []);
+  // The task of an erase may go between two reads.
+  const load = async () => {
+    const fresh = await read();
+    if (!fresh && current()) render();
+    return fresh;
+  };
+  const warning = follow(current, first, { load, show, pause: taskPause });
   return page(["Password change for ", foreign(task.userId)], about, [controls], warning, cards);
 }
 
