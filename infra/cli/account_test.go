@@ -139,6 +139,15 @@ func TestAFailedEraseSaysWhatToDo(t *testing.T) {
 	s.exits(1, "account", "status", user).says("not_found")
 }
 
+func TestACancelSaysThatItStopsAnErase(t *testing.T) {
+	s := newShell(t)
+	target, receiver := s.webhook()
+	receiver.Always(http.StatusForbidden)
+	user := s.imported("--targets", target)
+	erase := harness.OK[client.AccountChanged](t, s.server.Post("/v1/accounts/erase", client.DisableRequest{UserID: user}))
+	s.ok("task", "cancel", erase.Task.TaskID).says("stops the erase of " + user)
+}
+
 func TestAWaitFollowsWhatBecomesOfAnErase(t *testing.T) {
 	// meanwhile runs an erase whose target answers only after act, which is called as the wait begins.
 	meanwhile := func(s shell, status int, act func(user, taskPath string) harness.Reply) (string, result) {

@@ -122,6 +122,9 @@ func (c taskCancel) Run(ctx context.Context, s session) error {
 	if missed := unconfirmed(task); err == nil && len(missed) > 0 {
 		s.note("Cancelled. %s may still hold an earlier password of %s.", strings.Join(missed, ", "), task.UserID)
 	}
+	if err == nil && task.Erases {
+		s.note("That stops the erase of %s, who stays disabled.", task.UserID)
+	}
 	return s.show(task, err, func(p *page) { p.task(task) })
 }
 

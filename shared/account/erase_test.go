@@ -120,6 +120,8 @@ func TestAnEraseWaitsForItsTargets(t *testing.T) {
 	last := try(w, w.accounts.Passwords.Disable, annsAccount, "").Task
 	require.Equal(t, wire.AccountErasing, state())
 	require.Equal(t, wire.Committed, w.deliver(&last, nil).Status)
+	require.NoError(t, w.accounts.Sweep(t.Context()))
+	require.True(t, w.deliver(&last, nil).Erases, "the task stays for a moment, for whoever waits for it")
 	w.sweep()
 	try(w, w.accounts.Status, annsID, problem.NotFound)
 	w.Expect(cancel(), problem.InvalidState)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -113,6 +114,7 @@ func (w world) deliver(t *wire.Task, from answers) wire.Task {
 
 func (w world) sweep() {
 	w.Helper()
+	w.Wait(time.Second)
 	require.NoError(w, w.accounts.Sweep(w.Context()))
 }
 

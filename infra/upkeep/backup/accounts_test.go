@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -52,6 +53,7 @@ func TestAccountsKeepTheirStateThroughARotationARestoreAndAMove(t *testing.T) {
 		require.Equal(t, map[string]wire.AccountState{"active": "active", "disabled": "disabled", "erasing": "erasing"}, states())
 		w.want("a refresh", "disabled", outcomeOf(w.tokens.Refresh(ctx, fixture.Caller, wire.RefreshRequest{Subject: "disabled"})))
 		w.want("an import", "invalid_state", outcomeOf(w.passwords.Import(ctx, fixture.Caller, wire.ImportPasswordRequest{UserID: "erased", Hash: "{SHA}W6ph5Mm5Pz8GgiULbPgzG37mj9g="})))
+		w.now = w.now.Add(time.Second)
 		require.NoError(t, w.accounts().Sweep(ctx))
 		require.NotContains(t, states(), "erasing")
 	}

@@ -38,6 +38,7 @@ type Task struct {
 	Reason     Reason      `json:"reason,omitzero" enum:"retries_exhausted,conflict,rejected,needs_plaintext,timeout,undelivered,superseded,cancelled"`
 	Open       bool        `json:"open" doc:"False once the task is COMMITTED, superseded or cancelled."`
 	Held       bool        `json:"held,omitzero" doc:"The task is open and came from a restored backup, so a retry may replace a newer password."`
+	Erases     bool        `json:"erases,omitzero" doc:"Once the task is COMMITTED, its account is erased, and the task with it. A cancel stops that."`
 	Retries    int         `json:"retries"`
 	MaxRetries int         `json:"maxRetries"`
 	Targets    []string    `json:"targets"`

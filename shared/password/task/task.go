@@ -128,7 +128,7 @@ func (t *Task) queue(now time.Time) {
 func (t *Task) View() wire.Task {
 	view := wire.Task{
 		TaskID: t.ID, DeltaID: t.DeltaID, UserID: t.UserID, Version: t.Version,
-		Status: t.Status, Reason: t.Reason, Open: t.Open, Held: t.Held(), Retries: t.Retries, MaxRetries: t.MaxRetries,
+		Status: t.Status, Reason: t.Reason, Open: t.Open, Held: t.Held(), Erases: t.Erases != 0, Retries: t.Retries, MaxRetries: t.MaxRetries,
 		CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
 	}
 	for _, d := range t.Deliveries {
@@ -147,6 +147,8 @@ func (t *Task) View() wire.Task {
 const (
 	longestBackOff = 15 * time.Minute
 	unclaimedLimit = 24 * time.Hour
+	// eraseDelay lets whoever waits for an erase's task see it COMMITTED before it is deleted.
+	eraseDelay = time.Second
 
 	firstBusyWait = time.Second
 	// maxWaits waits add up to most of a day. After that, a busy target counts as a failing one.
@@ -178,7 +180,7 @@ func (t *Task) WakeAt() time.Time {
 		return t.Deadline
 	}
 	if t.ReadyToErase() {
-		return t.UpdatedAt
+		return t.UpdatedAt.Add(eraseDelay)
 	}
 	if t.Status != wire.Pending {
 		return time.Time{}

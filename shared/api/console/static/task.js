@@ -99,6 +99,7 @@ async function cancel(task, current) {
   const behind = targetNames(undelivered(task));
   const sure = await ask("Cancel this task?", ["Cancel task"],
     el("p", {}, "Lockstep stops carrying this change to ", strong(behind), ", where ", strong(foreign(task.userId)), " may keep an older password until the next change."),
-    el("p", {}, !failed(task) && "A delivery that is under way may still arrive. ", "A cancelled task cannot be retried."));
+    el("p", {}, task.erases && "This stops the erase, and leaves the account disabled. ",
+      !failed(task) && "A delivery that is under way may still arrive. ", "A cancelled task cannot be retried."));
   if (sure) await showResult(task, current, post(`${taskPath(task.taskId)}/cancel`), `The task is cancelled, and ${behind} may keep an older password.`);
 }
