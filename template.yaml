@@ -41,6 +41,11 @@ Parameters:
     MinValue: 1
     MaxValue: 256
     Description: Fewest characters in a new password.
+  AllowCommonPasswords:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Accept a new password that is common, one character repeated, the user's ID or the old password.
   WorkerConcurrency:
     Type: Number
     Default: 10
@@ -88,6 +93,7 @@ Globals:
         LOCKSTEP_RETRY_DELAY: !Sub ${RetryDelaySeconds}s
         LOCKSTEP_INFLIGHT_TIMEOUT: !Sub ${InFlightTimeoutSeconds}s
         LOCKSTEP_MIN_PASSWORD_LENGTH: !Ref MinPasswordLength
+        LOCKSTEP_ALLOW_COMMON_PASSWORDS: !Ref AllowCommonPasswords
         # Empty on AWS. `sam local` can set only variables that are declared.
         AWS_ENDPOINT_URL_DYNAMODB: ""
         AWS_ENDPOINT_URL_SQS: ""
@@ -216,6 +222,9 @@ Resources:
   # reach every log group and queue in the account. A partition key starts with
   # its record's kind, which confines each function to its own records. Whoever
   # writes a record may also read it, to check a write whose reply was lost.
+  #
+  # A role has one statement for each action on the table. ForAllValues refuses a
+  # call with several keys, such as a batch, unless one statement lists them all.
 
   CommonPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -265,7 +274,7 @@ Resources:
     Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions/token-refresh, ContextPath: ., WorkingDirectory: .}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-token-refresh
-      Description: Issues and revokes tokens
+      Description: Issues, lists and revokes tokens
       Role: !GetAtt TokenRefreshRole.Arn
       Events:
         Refresh:
@@ -274,6 +283,9 @@ Resources:
         Revoke:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tokens/revoke"}
+        List:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tokens/list"}
 
   TokenRefreshRole:
     Type: AWS::IAM::Role
@@ -289,18 +301,33 @@ Resources:
             Statement:
               - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["key#*"]
+                    dynamodb:LeadingKeys: ["key#*", "tok#*", "acct#*", "idem#*"]
+              - Sid: ReadTogether
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["tok#*", "acct#*"]
+              - Sid: List
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["tok#*"]
+              # A revoke of all is one write to the account's state.
               - Sid: Write
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
+                Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["tok#*", "idem#*"]
+                    dynamodb:LeadingKeys: ["tok#*", "acct#*", "idem#*"]
 
   TokenVerifyFunction:
     Type: AWS::Serverless::Function
@@ -328,14 +355,21 @@ Resources:
             Statement:
               - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["key#*"]
+                    dynamodb:LeadingKeys: ["key#*", "tok#*", "idem#*"]
+              - Sid: ReadTogether
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["tok#*", "acct#*"]
               - Sid: Write
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
@@ -367,18 +401,33 @@ Resources:
             Statement:
               - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["key#*"]
+                    dynamodb:LeadingKeys: ["key#*", "auth#*", "acct#*", "idem#*"]
+              - Sid: ReadTogether
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["auth#*", "acct#*"]
               - Sid: Write
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["auth#*", "idem#*"]
+              # An enrolment must not land after an erase.
+              - Sid: Depend
+                Effect: Allow
+                Action: dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["acct#*"]
 
   PasswordFunction:
     Type: AWS::Serverless::Function
@@ -408,18 +457,40 @@ Resources:
             Statement:
               - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["key#*", "target#*"]
+                    dynamodb:LeadingKeys: ["key#*", "target#*", "pwd#*", "guess#*", "task#*", "acct#*", "list#*", "tok#*", "idem#*"]
+              - Sid: ReadTogether
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["guess#*", "acct#*"]
+              - Sid: List
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pwd#*", "tok#*"]
+              # A recover spends a code. It and a disable end the tokens.
               - Sid: Write
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+                Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["pwd#*", "guess#*", "task#*", "idem#*"]
+                    dynamodb:LeadingKeys: ["pwd#*", "guess#*", "task#*", "acct#*", "list#*", "tok#*", "idem#*"]
+              - Sid: Delete
+                Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pwd#*", "list#*"]
               - Sid: WakeWorker
                 Effect: Allow
                 Action: sqs:SendMessage
@@ -451,18 +522,32 @@ Resources:
             Statement:
               - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["source#*", "target#*"]
+                    dynamodb:LeadingKeys: ["source#*", "target#*", "pwd#*", "guess#*", "task#*", "acct#*", "list#*", "msg#*"]
+              - Sid: ReadTogether
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["msg#*", "acct#*"]
+              - Sid: List
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pwd#*"]
               - Sid: Write
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
+                Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["pwd#*", "guess#*", "task#*", "msg#*"]
+                    dynamodb:LeadingKeys: ["pwd#*", "guess#*", "task#*", "acct#*", "list#*", "msg#*"]
               - Sid: WakeWorker
                 Effect: Allow
                 Action: sqs:SendMessage
@@ -473,7 +558,7 @@ Resources:
     Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions/admin, ContextPath: ., WorkingDirectory: .}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-admin
-      Description: Serves tasks, targets, sources, keys, the audit and the console
+      Description: Serves accounts, tasks, targets, sources, keys, the audit and the console
       Role: !GetAtt AdminRole.Arn
       VpcConfig: !If
         - InVpc
@@ -512,13 +597,41 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Write
+              - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["key#*", "source#*", "target#*", "task#*", "pwd#*", "guess#*", "tok#*", "auth#*", "idem#*", "meta#keycheck"]
+                    dynamodb:LeadingKeys: ["key#*", "source#*", "target#*", "task#*", "pwd#*", "guess#*", "tok#*", "auth#*", "acct#*", "list#*", "idem#*"]
+              - Sid: ReadTogether
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["acct#*", "pwd#*", "tok#*"]
+              - Sid: List
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["key#*", "source#*", "pwd#*", "tok#*", "list#*"]
+              - Sid: Write
+                Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["key#*", "source#*", "target#*", "task#*", "pwd#*", "guess#*", "tok#*", "auth#*", "acct#*", "list#*", "idem#*", "meta#keycheck"]
+              - Sid: Delete
+                Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["key#*", "source#*", "task#*", "pwd#*", "tok#*", "auth#*", "list#*"]
               - Sid: ListTasks
                 Effect: Allow
                 Action: dynamodb:Query
@@ -584,14 +697,21 @@ Resources:
             Statement:
               - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["target#*"]
+                    dynamodb:LeadingKeys: ["target#*", "task#*", "pwd#*", "lease#*"]
+              - Sid: List
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pwd#*"]
               - Sid: Write
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
+                Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
@@ -610,7 +730,7 @@ Resources:
     Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions/sync-sweeper, ContextPath: ., WorkingDirectory: .}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-sync-sweeper
-      Description: Fails overdue tasks, resends lost messages and counts open failures
+      Description: Fails overdue tasks, resends lost messages, counts open failures and finishes erases
       Role: !GetAtt SyncSweeperRole.Arn
       Timeout: 55
       # The next sweep is the retry.
@@ -634,13 +754,54 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Write
+              - Sid: Read
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["task#*"]
+                    dynamodb:LeadingKeys: ["target#*", "task#*", "pwd#*", "guess#*", "tok#*", "auth#*", "acct#*", "list#*", "meta#backfill"]
+              - Sid: List
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pwd#*", "tok#*"]
+              - Sid: Write
+                Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["task#*", "pwd#*", "guess#*", "acct#*", "list#*", "meta#backfill"]
+              # It finishes erases.
+              - Sid: Delete
+                Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["task#*", "pwd#*", "tok#*", "auth#*", "list#*"]
+              # The backfill must not list a user who has just been erased.
+              - Sid: Depend
+                Effect: Allow
+                Action: dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pwd#*"]
+              # The backfill finds the users of release 1. LeadingKeys can't confine a scan, so it
+              # gets only the keys. Without the Select, a scan that names no attribute would get all.
+              - Sid: ScanKeys
+                Effect: Allow
+                Action: dynamodb:Scan
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:Attributes: [pk, sk]
+                  StringEquals:
+                    dynamodb:Select: SPECIFIC_ATTRIBUTES
               - Sid: ListTasks
                 Effect: Allow
                 Action: dynamodb:Query

@@ -1,4 +1,4 @@
-// Command token-refresh is the function that issues and revokes tokens.
+// Command token-refresh is the function that issues, lists and revokes tokens.
 package main
 
 import (

@@ -154,15 +154,22 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-// CheckParameter refuses a name that the template lacks, and a number outside
-// its bounds. CloudFormation refuses both, and MiniStack neither.
+// CheckParameter refuses a name that the template lacks, a value that is not among those
+// allowed, and a number outside its bounds. CloudFormation refuses these, and MiniStack doesn't.
 func (t *Template) CheckParameter(name, value string) error {
 	definition := struct {
 		Type               string
 		MinValue, MaxValue float64
+		AllowedValues      []any
 	}{MinValue: math.Inf(-1), MaxValue: math.Inf(1)}
-	if err := t.Decode(&definition, "Parameters", name); err != nil || definition.Type != "Number" {
+	if err := t.Decode(&definition, "Parameters", name); err != nil {
 		return err
+	}
+	if allowed := definition.AllowedValues; allowed != nil && !slices.ContainsFunc(allowed, func(a any) bool { return fmt.Sprint(a) == value }) {
+		return fmt.Errorf("the parameter %s must be one of %v", name, allowed)
+	}
+	if definition.Type != "Number" {
+		return nil
 	}
 	switch number, err := strconv.ParseFloat(value, 64); {
 	case err != nil || math.IsNaN(number):

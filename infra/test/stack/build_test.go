@@ -90,6 +90,10 @@ func TestSAMBuildsEveryFunctionAndNoneGoesStale(t *testing.T) {
 		if header.Machine != elf.EM_AARCH64 || header.Section(".interp") != nil {
 			t.Errorf("%s is not a static arm64 binary", function.ID)
 		}
+		// Several functions import the word lists, and the linker drops them where nothing reads them.
+		if hasWords := bytes.Contains(binary, []byte("trustno1")); hasWords != (function.Name == "password") {
+			t.Errorf("whether %s has the list of common passwords: %v", function.ID, hasWords)
+		}
 		if !bytes.Contains(binary, []byte("/functions/"+function.Name+"/main.go")) {
 			t.Errorf("%s was not built from functions/%s", function.ID, function.Name)
 		}
@@ -119,7 +123,7 @@ func TestEachFunctionLinksOnlyWhatItUses(t *testing.T) {
 		"net/rpc":          nil,
 		"/huma/":           {"admin"},
 		"/api/console":     {"admin"},
-		"pquerna/otp":      {"admin", "authenticator"},
+		"pquerna/otp":      {"admin", "authenticator", "sync-sweeper"}, // The sweeper erases authenticators.
 		"/service/sqs":     {"admin", "password", "password-sync", "sync-sweeper", "sync-worker"},
 		"/password/hash":   {"admin", "password", "password-sync", "sync-sweeper", "sync-worker"},
 		"/target/pool":     reachTargets,

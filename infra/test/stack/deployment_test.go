@@ -44,7 +44,7 @@ func deploy(t *testing.T) *deployment {
 	d.Stack, err = lambdalocal.Deploy(t.Context(), lambdalocal.Options{
 		MiniStack: d.aws.Endpoint, Template: inRepository(t, "template.yaml"),
 		Emulator: testenv.Program(t, "aws-lambda-rie"), Functions: builtFunctions(t),
-		Parameters:        map[string]string{"MaxRetries": "1", "RetryDelaySeconds": "1", "InFlightTimeoutSeconds": "15"},
+		Parameters:        map[string]string{"MaxRetries": "1", "RetryDelaySeconds": "1", "InFlightTimeoutSeconds": "15", "AllowCommonPasswords": "true"},
 		AllowLocalTargets: true, Endpoint: d.calls.endpoint, Log: d.log,
 	})
 	require.NoError(t, err)

@@ -38,8 +38,56 @@ type policy struct {
 func (s statement) keys() list { return s.Condition["ForAllValues:StringLike"]["dynamodb:LeadingKeys"] }
 
 func (s statement) allows(c call) bool {
-	return s.Effect == "Allow" && slices.Contains(s.Action, c.action) && slices.Contains(s.Resource, c.resource) &&
-		(s.Condition == nil || slices.ContainsFunc(s.keys(), func(pattern string) bool { return matches(pattern, c.key) }))
+	for operator, conditions := range s.Condition {
+		for key, allowed := range conditions {
+			if !c.meets(operator+" "+key, allowed) {
+				return false
+			}
+		}
+	}
+	return s.Effect == "Allow" && slices.Contains(s.Action, c.action) && slices.Contains(s.Resource, c.resource)
+}
+
+// meets fails a condition that it doesn't know.
+func (c call) meets(condition string, allowed list) bool {
+	switch condition {
+	case "ForAllValues:StringLike dynamodb:LeadingKeys":
+		// IAM would pass a call without keys. Here that means that the recorder has missed them.
+		return c.keys != "" && allowed.covers(c.keys)
+	case "ForAllValues:StringEquals dynamodb:Attributes":
+		return allowed.covers(c.attributes)
+	case "StringEquals dynamodb:Select":
+		return slices.Contains(allowed, c.selects)
+	}
+	return false
+}
+
+// covers reports whether each of the words matches one of the patterns.
+func (l list) covers(words string) bool {
+	for word := range strings.FieldsSeq(words) {
+		if !slices.ContainsFunc(l, func(pattern string) bool { return matches(pattern, word) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c call) touches(pattern string) bool {
+	return slices.ContainsFunc(strings.Fields(c.keys), func(key string) bool { return matches(pattern, key) })
+}
+
+func permits(statements []statement, c call) bool {
+	return slices.ContainsFunc(statements, func(s statement) bool { return s.allows(c) })
+}
+
+const (
+	getItem = "dynamodb:GetItem"
+	scan    = "dynamodb:Scan"
+)
+
+// commits reports whether an action can be part of a commit.
+func commits(action string) bool {
+	return slices.Contains([]string{"dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:ConditionCheckItem"}, action)
 }
 
 func matches(pattern, key string) bool {
@@ -97,8 +145,8 @@ func (d *deployment) policiesAllowEveryCall(t *testing.T) {
 	for _, function := range template.Functions {
 		statements := statementsOf(t, template, function.Role)
 		for _, c := range d.inTemplateTerms(function.Name) {
-			if !slices.ContainsFunc(statements, func(s statement) bool { return s.allows(c) }) {
-				t.Errorf("%s does not allow %s on %s %s", function.Role, c.action, c.resource, c.key)
+			if !permits(statements, c) {
+				t.Errorf("%s does not allow %+v", function.Role, c)
 			}
 		}
 	}
@@ -107,30 +155,76 @@ func (d *deployment) policiesAllowEveryCall(t *testing.T) {
 func (d *deployment) policiesGrantNothingUnused(t *testing.T) {
 	template := readTemplate(t)
 	for _, function := range template.Functions {
+		calls := d.inTemplateTerms(function.Name)
 		for _, s := range statementsOf(t, template, function.Role) {
-			calls := slices.DeleteFunc(d.inTemplateTerms(function.Name), func(c call) bool { return !s.allows(c) })
-			needs := func(grant string, uses func(call) bool) {
-				if !slices.ContainsFunc(calls, uses) {
-					t.Errorf("%s grants %s in statement %s, which the function never used", function.Role, grant, s.Sid)
+			for _, action := range s.Action {
+				if byLambda(function, action) {
+					continue
 				}
-			}
-			own := slices.DeleteFunc(slices.Clone(s.Action), func(action string) bool { return byLambda(function, action) })
-			if len(own) == 0 {
-				continue
-			}
-			for _, action := range own {
-				needs(action, func(c call) bool { return c.action == action })
-			}
-			for _, resource := range s.Resource {
-				needs(resource, func(c call) bool { return c.resource == resource })
-			}
-			// A kind of record that is only read must not be in a statement that writes.
-			writes := slices.Contains(s.Action, "dynamodb:PutItem")
-			for _, pattern := range s.keys() {
-				needs(pattern, func(c call) bool { return matches(pattern, c.key) && (!writes || c.action == "dynamodb:PutItem") })
+				needs := func(on string, uses func(call) bool) {
+					if !slices.ContainsFunc(calls, uses) {
+						t.Errorf("%s grants %s on %s in statement %s, which the function never used", function.Role, action, on, s.Sid)
+					}
+				}
+				for _, resource := range s.Resource {
+					needs(resource, func(c call) bool { return c.action == action && c.resource == resource && s.allows(c) })
+				}
+				for _, pattern := range s.keys() {
+					// A commit whose reply is lost reads its records back.
+					needs(pattern, func(c call) bool {
+						return c.touches(pattern) && (c.action == action || action == getItem && commits(c.action))
+					})
+				}
 			}
 		}
 	}
+}
+
+// A commit whose reply is lost is resolved by reading its records, those that it only checks too.
+func TestARoleMayReadBackWhatItCommits(t *testing.T) {
+	template := readTemplate(t)
+	for _, function := range template.Functions {
+		statements := statementsOf(t, template, function.Role)
+		for _, s := range statements {
+			for _, pattern := range s.keys() {
+				if slices.ContainsFunc(s.Action, commits) && !permits(statements, call{action: getItem, resource: "Table.Arn", keys: pattern}) {
+					t.Errorf("%s may not read back %s, of its statement %s", function.Role, pattern, s.Sid)
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheSweeperMayScanAndOnlyForKeys(t *testing.T) {
+	template := readTemplate(t)
+	for _, function := range template.Functions {
+		for body, keysOnly := range map[string]bool{
+			`"Select": "SPECIFIC_ATTRIBUTES", "ProjectionExpression": "pk, sk"`:       true,
+			`"Select": "SPECIFIC_ATTRIBUTES", "ProjectionExpression": "pk, sk, data"`: false,
+			`"Select": "ALL_ATTRIBUTES"`:                                              false,
+			`"Limit": 1`:                                                              false,
+		} {
+			calls, err := callsOf(function.Name, "DynamoDB_20120810.Scan", []byte(`{"TableName": "Table.Arn", `+body+"}"))
+			require.NoError(t, err)
+			want := keysOnly && function.Name == "sync-sweeper"
+			require.Equal(t, want, permits(statementsOf(t, template, function.Role), calls[0]), "a scan by %s with %s", function.Name, body)
+		}
+	}
+}
+
+func TestOneStatementMustAllowAllOfABatch(t *testing.T) {
+	calls, err := callsOf("f", "DynamoDB_20120810.BatchGetItem",
+		[]byte(`{"RequestItems": {"Table.Arn": {"Keys": [{"pk": {"S": "tok#1"}}, {"pk": {"S": "acct#1"}}]}}}`))
+	require.NoError(t, err)
+	require.Len(t, calls, 1)
+	batchOf := func(patterns ...string) statement {
+		return statement{
+			Effect: "Allow", Action: list{"dynamodb:BatchGetItem"}, Resource: list{"Table.Arn"},
+			Condition: map[string]map[string]list{"ForAllValues:StringLike": {"dynamodb:LeadingKeys": patterns}},
+		}
+	}
+	require.True(t, permits([]statement{batchOf("tok#*", "acct#*")}, calls[0]))
+	require.False(t, permits([]statement{batchOf("tok#*"), batchOf("acct#*")}, calls[0]))
 }
 
 func TestEveryGrantOnTheTableNamesItsKindsOfRecord(t *testing.T) {
@@ -138,6 +232,9 @@ func TestEveryGrantOnTheTableNamesItsKindsOfRecord(t *testing.T) {
 	for _, function := range template.Functions {
 		for _, s := range statementsOf(t, template, function.Role) {
 			unconfined := len(s.keys()) == 0 || slices.ContainsFunc(s.keys(), func(pattern string) bool { return !strings.Contains(pattern, "#") })
+			if slices.Equal(s.Action, list{scan}) { // Its keys can't be confined, so its attributes are.
+				unconfined = !slices.Equal(s.Condition["ForAllValues:StringEquals"]["dynamodb:Attributes"], list{"pk", "sk"})
+			}
 			if slices.Contains(s.Resource, "Table.Arn") && unconfined {
 				t.Errorf("statement %s of %s reaches every record", s.Sid, function.Role)
 			}

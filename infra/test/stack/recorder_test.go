@@ -24,15 +24,17 @@ type call struct {
 	function, action string
 	// resource is a table's name, a queue's URL or a secret's ID.
 	resource, index string
-	// key is the partition key, for a call on the table itself.
-	key string
+	// keys are the partition keys, and attributes those that a scan names. Both are joined by spaces.
+	keys, attributes string
+	// selects is the call's Select.
+	selects string
 }
 
 // recorder is a proxy between each function and MiniStack, which does not enforce IAM.
 type recorder struct {
 	t     *testing.T
 	proxy *httputil.ReverseProxy
-	// loseSends makes SQS refuse what the password function sends.
+	// loseSends makes SQS refuse what the password and admin functions send.
 	loseSends atomic.Bool
 
 	mu    sync.Mutex
@@ -58,7 +60,7 @@ func (r *recorder) endpoint(function string) string {
 			r.calls[c] = true
 		}
 		r.mu.Unlock()
-		if function == "password" && strings.HasPrefix(operation, "AmazonSQS") && r.loseSends.Load() {
+		if (function == "password" || function == "admin") && strings.HasPrefix(operation, "AmazonSQS") && r.loseSends.Load() {
 			w.WriteHeader(http.StatusBadRequest)
 			return
 		}
@@ -82,6 +84,9 @@ type request struct {
 	TableName, IndexName, QueueURL, SecretID string
 	Key, Item, ExpressionAttributeValues     attributes
 	TransactItems                            []map[string]request
+	RequestItems                             map[string]struct{ Keys []attributes }
+
+	Select, ProjectionExpression, FilterExpression string
 }
 
 var (
@@ -100,18 +105,31 @@ func callsOf(function, target string, body []byte) ([]call, error) {
 	}
 	service, operation, _ := strings.Cut(target, ".")
 	parts := whole.TransactItems
+	for table, batch := range whole.RequestItems {
+		for _, key := range batch.Keys {
+			parts = append(parts, map[string]request{operation: {TableName: table, Key: key}})
+		}
+	}
 	if len(parts) == 0 {
 		parts = []map[string]request{{operation: whole}}
 	}
-	var calls []call
+	// IAM judges a batch's keys together. AWS doesn't say whether it does so for the
+	// like parts of a transaction, so this takes the stricter reading.
+	keys := map[call][]string{}
 	for _, part := range parts {
 		for name, r := range part {
-			calls = append(calls, call{
+			c := call{
 				function: function, action: services[service] + ":" + cmp.Or(actions[name], name),
 				resource: cmp.Or(r.TableName, r.QueueURL, r.SecretID), index: r.IndexName,
-				key: cmp.Or(r.Key["pk"].S, r.Item["pk"].S, r.ExpressionAttributeValues[":partition"].S),
-			})
+				attributes: strings.ReplaceAll(r.ProjectionExpression+" "+r.FilterExpression, ",", " "), selects: r.Select,
+			}
+			keys[c] = append(keys[c], cmp.Or(r.Key["pk"].S, r.Item["pk"].S, r.ExpressionAttributeValues[":partition"].S))
 		}
+	}
+	var calls []call
+	for c, all := range keys {
+		c.keys = strings.Join(all, " ")
+		calls = append(calls, c)
 	}
 	return calls, nil
 }

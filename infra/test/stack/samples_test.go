@@ -104,6 +104,8 @@ type replay struct {
 	*deployment
 	t    *testing.T
 	done []string
+	// twice repeats each POST, since a replay reads records that a first request does not.
+	twice bool
 }
 
 func (r *replay) invoke(name string, event []byte) []byte {
@@ -121,11 +123,19 @@ func (r *replay) send(name string, event lambdaevents.APIGatewayV2HTTPRequest, s
 	event.Headers["idempotency-key"] = rand.Text()
 	text, err := json.Marshal(event)
 	require.NoError(r.t, err)
-	answer := decode[lambdaevents.APIGatewayV2HTTPResponse](r.t, r.invoke(name, text))
-	if answer.StatusCode != status {
-		r.t.Fatalf("%s answered %d, want %d: %s", name, answer.StatusCode, status, answer.Body)
+	deliver := func() []byte {
+		r.t.Helper()
+		answer := decode[lambdaevents.APIGatewayV2HTTPResponse](r.t, r.invoke(name, text))
+		if answer.StatusCode != status {
+			r.t.Fatalf("%s answered %d, want %d: %s", name, answer.StatusCode, status, answer.Body)
+		}
+		return []byte(answer.Body)
 	}
-	return []byte(answer.Body)
+	body := deliver()
+	if r.twice && event.RequestContext.HTTP.Method == http.MethodPost {
+		deliver()
+	}
+	return body
 }
 
 func (r *replay) call(name string, status int, pairs ...string) []byte {
@@ -141,7 +151,7 @@ func (r *replay) ok(names ...string) {
 }
 
 func (d *deployment) everySampleWorks(t *testing.T) {
-	r := &replay{deployment: d, t: t}
+	r := &replay{deployment: d, t: t, twice: true}
 	r.ok("admin/healthz", "admin/openapi", "admin/console")
 	r.call("admin/key-create", http.StatusCreated)
 	r.ok("admin/whoami", "admin/keys-list", "admin/key-delete")
@@ -150,6 +160,7 @@ func (d *deployment) everySampleWorks(t *testing.T) {
 	r.passwords()
 	r.deltas()
 	r.tasks()
+	r.accounts()
 	for _, name := range []string{"sync-sweeper/schedule", "admin/keep-awake", "sync-worker/keep-awake"} {
 		r.invoke(name, readSample(t, name))
 	}
@@ -165,7 +176,7 @@ func (r *replay) tokens() {
 	r.call("token-verify/verify", http.StatusUnprocessableEntity, sampleCode, code.Value+"0")
 	r.call("admin/unlock", http.StatusOK, `\"password\"`, `\"token\", \"purpose\": \"login\"`)
 	r.call("token-verify/verify", http.StatusOK, sampleCode, code.Value)
-	r.ok("token-refresh/refresh", "token-refresh/revoke")
+	r.ok("token-refresh/refresh", "token-refresh/list", "token-refresh/revoke")
 }
 
 func (r *replay) authenticators() {
@@ -178,6 +189,7 @@ func (r *replay) authenticators() {
 	r.ok("authenticator/verify", "authenticator/list")
 	r.call("authenticator/resync", http.StatusOK, sampleAuthenticator, fob.ID)
 	r.call("authenticator/recovery-codes", http.StatusCreated)
+	r.call("authenticator/verify", http.StatusUnprocessableEntity) // The code is spent, so there is a count to clear.
 	r.call("admin/unlock", http.StatusOK, "password", "authenticator")
 	r.call("authenticator/remove", http.StatusOK, sampleAuthenticator, fob.ID)
 }
@@ -189,6 +201,15 @@ func (r *replay) passwords() {
 	r.call("password/import", http.StatusCreated)
 	r.call("password/disable", http.StatusAccepted, "alice", "bob") // Now there is a delta to delete.
 	r.ok("password/delete")
+}
+
+func (r *replay) accounts() {
+	code := decode[wire.Token](r.t, r.call("token-refresh/refresh", http.StatusOK, "login", "recovery"))
+	r.call("password/recover", http.StatusAccepted, sampleCode, code.Value)
+	r.ok("admin/account-status", "admin/accounts-list")
+	for _, name := range []string{"admin/account-disable", "admin/account-enable", "admin/account-erase"} {
+		r.call(name, http.StatusAccepted)
+	}
 }
 
 func (r *replay) deltas() {
