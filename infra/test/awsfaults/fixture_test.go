@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/stretchr/testify/require"
 
@@ -62,7 +63,7 @@ func newStack(t *testing.T, options ...awsfault.Option) *stack {
 	require.NoError(s, err)
 	began, log := time.Now(), slog.New(slog.DiscardHandler)
 	connect := func(aws *testenv.AWSServer) node {
-		db := &txn.DB{Store: dynamo.New(aws.DynamoDB(), s.table), Keyring: ring}
+		db := &txn.DB{Store: dynamo.New(aws.DynamoDB(readAgainAtOnce), s.table), Keyring: ring}
 		db.Clock = func() time.Time { return began.Add(time.Duration(s.elapsed.Load())) }
 		n := node{tokens: token.Service{DB: db}, queue: sqsqueue.New(aws.SQS(retryAtOnce), s.queueURL, log)}
 		n.passwords = fixture.Passwords(db, hasher, n.queue, &s.alarms)
@@ -76,6 +77,11 @@ func newStack(t *testing.T, options ...awsfault.Option) *stack {
 
 // retryAtOnce keeps the SDK's random pauses from using up a send's time.
 func retryAtOnce(options *sqs.Options) {
+	options.Retryer = retry.AddWithMaxBackoffDelay(retry.NewStandard(), time.Millisecond)
+}
+
+// readAgainAtOnce spares a test the second that the SDK waits after a throttled read.
+func readAgainAtOnce(options *dynamodb.Options) {
 	options.Retryer = retry.AddWithMaxBackoffDelay(retry.NewStandard(), time.Millisecond)
 }
 

@@ -1,12 +1,14 @@
 package awsfault
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"syscall"
 
+	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
@@ -21,6 +23,11 @@ var None Fault = func(_ string, send exchange) (response, error) { return send()
 // LoseRequest breaks the connection before the service has the request.
 var LoseRequest Fault = func(string, exchange) (response, error) {
 	return answer(0, ""), &smithyhttp.RequestSendError{Err: syscall.ECONNRESET}
+}
+
+// TimeOut ends the call as its deadline would, without the wait.
+var TimeOut Fault = func(string, exchange) (response, error) {
+	return answer(0, ""), &smithy.CanceledError{Err: context.DeadlineExceeded}
 }
 
 // LoseReply breaks the connection after the service has acted.

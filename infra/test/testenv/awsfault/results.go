@@ -1,9 +1,11 @@
 package awsfault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -20,7 +22,7 @@ type Option = func(*middleware.Stack) error
 type item = map[string]types.AttributeValue
 
 // EmptyPages puts an empty page with a cursor before each page of a query or a
-// scan, and ends the real pages early, at size items.
+// scan, and ends the real pages early, at size items. A scan that sets a limit keeps it.
 func EmptyPages(size int32) Option {
 	query := around("awsfault.EmptyQueryPages", func(in dynamodb.QueryInput, call func(dynamodb.QueryInput) (*dynamodb.QueryOutput, error)) (*dynamodb.QueryOutput, error) {
 		cursor, empty := toggle(in.ExclusiveStartKey)
@@ -35,24 +37,31 @@ func EmptyPages(size int32) Option {
 		if empty {
 			return &dynamodb.ScanOutput{LastEvaluatedKey: cursor}, nil
 		}
-		in.ExclusiveStartKey, in.Limit = cursor, &size
+		in.ExclusiveStartKey, in.Limit = cursor, cmp.Or(in.Limit, &size)
 		return call(in)
 	})
 	return func(stack *middleware.Stack) error { return errors.Join(query(stack), scan(stack)) }
 }
 
-// toggle marks a cursor as that of an empty page, or takes the mark off again.
+// toggle marks a cursor as that of an empty page, or takes the mark off again. The mark
+// is in the sort key, since a caller may keep nothing of a cursor but its key.
 func toggle(cursor item) (next item, marked bool) {
-	const mark = "awsfault"
-	next = item{mark: &types.AttributeValueMemberBOOL{}}
-	maps.Copy(next, cursor)
-	if cursor[mark] == nil {
-		return next, true
+	const mark = "awsfault:"
+	var sort string
+	if text, ok := cursor["sk"].(*types.AttributeValueMemberS); ok {
+		sort = text.Value
 	}
-	if delete(next, mark); len(next) == 0 {
+	sort, wasMarked := strings.CutPrefix(sort, mark)
+	if !wasMarked {
+		sort = mark + sort
+	}
+	if sort == "" {
 		return nil, false
 	}
-	return next, false
+	next = item{}
+	maps.Copy(next, cursor)
+	next["sk"] = &types.AttributeValueMemberS{Value: sort}
+	return next, !wasMarked
 }
 
 // Lag answers every read that is not strongly consistent, and so every query of
@@ -70,7 +79,51 @@ func Lag(stale func() string) Option {
 		}
 		return call(in)
 	})
-	return func(stack *middleware.Stack) error { return errors.Join(query(stack), get(stack)) }
+	batch := around("awsfault.LagBatch", func(in dynamodb.BatchGetItemInput, call func(dynamodb.BatchGetItemInput) (*dynamodb.BatchGetItemOutput, error)) (*dynamodb.BatchGetItemOutput, error) {
+		table, wanted := onlyTable(in)
+		if aws.ToBool(wanted.ConsistentRead) {
+			return call(in)
+		}
+		from := stale()
+		in.RequestItems = map[string]types.KeysAndAttributes{from: wanted}
+		out, err := call(in)
+		if err == nil {
+			out.Responses = map[string][]item{table: out.Responses[from]}
+		}
+		return out, err
+	})
+	return func(stack *middleware.Stack) error { return errors.Join(query(stack), get(stack), batch(stack)) }
+}
+
+// Unprocessed leaves out of a batch read the keys whose partitions skips picks, as DynamoDB
+// does when it throttles only some. The call still succeeds.
+func Unprocessed(skips func(partition string) bool) Option {
+	return around("awsfault.Unprocessed", func(in dynamodb.BatchGetItemInput, call func(dynamodb.BatchGetItemInput) (*dynamodb.BatchGetItemOutput, error)) (*dynamodb.BatchGetItemOutput, error) {
+		table, wanted := onlyTable(in)
+		read, left := wanted, wanted
+		read.Keys, left.Keys = nil, nil
+		for _, key := range wanted.Keys {
+			if skips(key["pk"].(*types.AttributeValueMemberS).Value) {
+				left.Keys = append(left.Keys, key)
+			} else {
+				read.Keys = append(read.Keys, key)
+			}
+		}
+		in.RequestItems = map[string]types.KeysAndAttributes{table: read}
+		out, err := call(in)
+		if err == nil && len(left.Keys) > 0 {
+			out.UnprocessedKeys = map[string]types.KeysAndAttributes{table: left}
+		}
+		return out, err
+	})
+}
+
+// onlyTable returns the one entry of a batch: Lockstep has one table.
+func onlyTable(in dynamodb.BatchGetItemInput) (string, types.KeysAndAttributes) {
+	for table, wanted := range in.RequestItems {
+		return table, wanted
+	}
+	return "", types.KeysAndAttributes{}
 }
 
 // FailEntries fails the entries of a batch send whose bodies fails picks, inside

@@ -79,8 +79,29 @@ func TestAReadIsRetriedAndIsNeverStale(t *testing.T) {
 	faults.Plan([]string{"GetItem"}, awsfault.LoseReply)
 	_, err := s.Get(t.Context(), write.Key)
 	require.NoError(t, err)
+	faults.Plan([]string{"BatchGetItem"}, awsfault.LoseReply)
+	records, err := s.GetMany(t.Context(), write.Key, record("absent").Key)
+	require.NoError(t, err)
+	require.Len(t, records, 1)
 	if records, err := s.List(t.Context(), store.Span{Partition: write.Key.Partition}); len(records) != 1 || err != nil || faults.Clear() != 0 {
 		t.Errorf("listed %v, %v", records, err)
+	}
+}
+
+func TestABatchThatIsNotReadInFullIsBusyAndShowsNothing(t *testing.T) {
+	var faults awsfault.Injector
+	server := testenv.AWS(t)
+	table, first, second := server.Table(t), record("s"), storetest.Create("b#1", "s", store.Schedule{})
+	require.NoError(t, dynamo.New(server.DynamoDB(), table).Commit(t.Context(), first, second))
+	faults.Plan([]string{"BatchGetItem"}, awsfault.Throttle)
+	for name, fault := range map[string]awsfault.Option{
+		"throttled":   faults.Install,
+		"unprocessed": awsfault.Unprocessed(func(partition string) bool { return partition == second.Key.Partition }),
+	} {
+		s := dynamo.New(server.With(fault).DynamoDB(func(o *dynamodb.Options) { o.RetryMaxAttempts = 1 }), table)
+		records, err := s.GetMany(t.Context(), first.Key, second.Key)
+		require.ErrorIs(t, err, store.ErrBusy, name)
+		require.Empty(t, records, name)
 	}
 }
 
@@ -99,8 +120,9 @@ func TestACallThatHangsEndsBeforeItsRequestDoes(t *testing.T) {
 	defer cancel()
 	_, getErr := s.Get(ctx, write.Key)
 	_, listErr := s.List(ctx, store.Span{Partition: write.Key.Partition})
-	if !errors.Is(getErr, store.ErrBusy) || !errors.Is(listErr, store.ErrBusy) {
-		t.Errorf("the reads gave %v and %v, want busy", getErr, listErr)
+	_, batchErr := s.GetMany(ctx, write.Key, record("other").Key)
+	if !errors.Is(getErr, store.ErrBusy) || !errors.Is(listErr, store.ErrBusy) || !errors.Is(batchErr, store.ErrBusy) {
+		t.Errorf("the reads gave %v, %v and %v, want busy", getErr, listErr, batchErr)
 	}
 	if err := s.Commit(ctx, write); err == nil || errors.Is(err, store.ErrBusy) {
 		t.Errorf("the commit gave %v, want an unknown outcome", err)
