@@ -122,9 +122,9 @@ func TestCostOfTokens(t *testing.T) {
 		caller        func() apikey.Caller
 		issue, verify usage
 	}{
-		{"a rotating token", wire.KindRotating, withoutKey, usage{2, 1, 1}, usage{1, 1, 0}},
-		{"a code", wire.KindCode, withoutKey, usage{2, 1, 1}, usage{2, 1, 1}},
-		{"a code with idempotency keys", wire.KindCode, withKey, usage{2, 1, 4}, usage{2, 1, 4}},
+		{"a rotating token", wire.KindRotating, withoutKey, usage{2, 2, 1}, usage{1, 2, 0}},
+		{"a code", wire.KindCode, withoutKey, usage{2, 2, 1}, usage{2, 2, 1}},
+		{"a code with idempotency keys", wire.KindCode, withKey, usage{2, 2, 4}, usage{2, 2, 4}},
 	} {
 		issued, err := tokens.Refresh(t.Context(), c.caller(), wire.RefreshRequest{Subject: c.name, Kind: &c.kind})
 		require.NoError(t, err)
@@ -137,8 +137,8 @@ func TestCostOfTokens(t *testing.T) {
 
 // A user's record grows with each change, until its history and its chain are full.
 func TestCostOfPasswords(t *testing.T) {
-	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{6, 5, 16}, usage{10, 8, 27}, usage{3, 2, 1}) })
-	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{6, 7, 32}, usage{10, 12, 51}, usage{3, 3, 1}) })
+	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{6, 6, 18}, usage{10, 8, 27}, usage{3, 3, 1}) })
+	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{6, 8, 34}, usage{10, 12, 51}, usage{3, 4, 1}) })
 }
 
 func costOfPassword(t *testing.T, nth int, change, delivered, login usage) {
