@@ -760,7 +760,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["target#*", "task#*", "pwd#*", "guess#*", "tok#*", "auth#*", "acct#*", "list#*", "meta#backfill"]
+                    dynamodb:LeadingKeys: ["task#*", "pwd#*", "guess#*", "tok#*", "auth#*", "acct#*", "list#*", "meta#backfill"]
               - Sid: List
                 Effect: Allow
                 Action: dynamodb:Query

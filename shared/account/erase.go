@@ -100,15 +100,11 @@ func (s Service) finishErasure(ctx context.Context, t *task.Task) error {
 			return err
 		}
 		authenticator.Erase(tx, t.UserID)
-		left, err := password.Erase(tx, t.UserID)
+		version, deltaID, err := password.Erase(tx, t.UserID)
 		if err != nil {
 			return err
 		}
-		var lastDelta string
-		if len(left.Chain) > 0 {
-			lastDelta = left.Chain[0].ID
-		}
-		_, err = accountstate.Edit(tx, t.UserID, func(s *accountstate.State) { s.Erase(left.Version, lastDelta) })
+		_, err = accountstate.Edit(tx, t.UserID, func(s *accountstate.State) { s.Erase(version, deltaID) })
 		return err
 	})
 }

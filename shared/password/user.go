@@ -113,24 +113,24 @@ func (s *Service) Delete(ctx context.Context, caller apikey.Caller, request wire
 		if latest != nil && latest.Open {
 			return wire.Empty{}, problem.New(problem.InvalidState, "task %s is open; let it finish, or cancel it", latest.ID)
 		}
-		return wire.Empty{}, cmp.Or(user.Delete(tx), restartLogins(tx, user.ID))
+		return wire.Empty{}, cmp.Or(record.Delete(tx, user.ID, user.Record), restartLogins(tx, user.ID))
 	})
 }
 
 // Erase is the step that deletes a user, if there is one, with the tasks in their history and
-// their count of wrong guesses. It returns the record that is left.
-func Erase(tx *txn.Tx, userID string) (record.Record, error) {
-	user, err := record.Load(tx, userID)
+// their count of wrong guesses. It returns the version and the ID of their last change.
+func Erase(tx *txn.Tx, userID string) (version int64, deltaID string, err error) {
+	current, err := record.Get(tx, userID)
 	if err != nil {
-		return record.Record{}, err
+		return 0, "", err
 	}
-	for _, e := range user.History {
+	for _, e := range current.History {
 		if e.TaskID != "" {
 			tx.Delete(task.Key(e.TaskID))
 		}
 	}
-	if user.Version > 0 { // Even a deleted user: a node of release 1 leaves them listed.
-		err = user.Delete(tx)
+	if current.Version > 0 { // Even a deleted user: a node of release 1 leaves them listed.
+		deltaID, err = current.Chain[0].ID, record.Delete(tx, userID, current)
 	}
-	return user.Record, cmp.Or(err, clearLockout(tx, userID))
+	return current.Version, deltaID, cmp.Or(err, clearLockout(tx, userID))
 }

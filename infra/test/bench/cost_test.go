@@ -137,8 +137,8 @@ func TestCostOfTokens(t *testing.T) {
 
 // A user's record grows with each change, until its history and its chain are full.
 func TestCostOfPasswords(t *testing.T) {
-	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{6, 6, 18}, usage{10, 8, 27}, usage{3, 3, 1}) })
-	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{6, 8, 34}, usage{10, 12, 51}, usage{3, 4, 1}) })
+	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{6, 6, 20}, usage{10, 8, 27}, usage{3, 3, 1}) })
+	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{6, 8, 36}, usage{10, 12, 51}, usage{3, 5, 1}) })
 }
 
 func costOfPassword(t *testing.T, nth int, change, delivered, login usage) {

@@ -142,13 +142,13 @@ func (u *User) Import(tx *txn.Tx, hash string, origin Origin) error {
 	return err
 }
 
-// Delete removes the user's hashes and delta.
-func (u *User) Delete(tx *txn.Tx) error {
-	accountstate.Unlist(tx, u.ID)
-	u.erase()
-	u.Save(tx)
-	tx.Delete(deltaKey(u.ID))
-	_, err := accountstate.Edit(tx, u.ID, func(s *accountstate.State) { s.DeletePassword(u.Version) })
+// Delete removes a user's hashes and delta.
+func Delete(tx *txn.Tx, userID string, r Record) error {
+	r.erase()
+	Put(tx, userID, r)
+	tx.Delete(deltaKey(userID))
+	accountstate.Unlist(tx, userID)
+	_, err := accountstate.Edit(tx, userID, func(s *accountstate.State) { s.DeletePassword(r.Version) })
 	return err
 }
 
