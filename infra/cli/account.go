@@ -122,7 +122,12 @@ func (c accountDisable) Run(ctx context.Context, s session) error {
 	default:
 		s.note("Disabled %s: the password, tokens and authenticators no longer work here.", c.UserID)
 	}
-	return c.reportChange(ctx, s, answer)
+	err = c.reportChange(ctx, s, answer)
+	if needsOperator(answer.Task) {
+		s.note("The old password may still work on %s. Mend that, then run: lockstep task retry %s --wait",
+			strings.Join(unconfirmed(*answer.Task), ", "), answer.Task.TaskID)
+	}
+	return err
 }
 
 type accountEnable struct{ AccountChange }

@@ -139,11 +139,12 @@ func TestAFailedEraseSaysWhatToDo(t *testing.T) {
 	s.exits(1, "account", "status", user).says("not_found")
 }
 
-func TestACancelSaysThatItStopsAnErase(t *testing.T) {
+func TestAFailedDisableAndACancelledEraseSayWhatIsLeft(t *testing.T) {
 	s := newShell(t)
 	target, receiver := s.webhook()
 	receiver.Always(http.StatusForbidden)
 	user := s.imported("--targets", target)
+	s.exits(1, "account", "disable", user, "--wait").says("may still work on "+target, "task retry")
 	erase := harness.OK[client.AccountChanged](t, s.server.Post("/v1/accounts/erase", client.DisableRequest{UserID: user}))
 	s.ok("task", "cancel", erase.Task.TaskID).says("stops the erase of " + user)
 }

@@ -59,6 +59,7 @@ func (c AccountChange) reportErasure(ctx context.Context, s session, answer clie
 	case needsOperator(answer.Task):
 		s.note("%s is disabled here, but not erased. Mend the target, then run: lockstep task retry %s", c.UserID, answer.Task.TaskID)
 		s.note("Cancelling the task instead stops the erase, and leaves the account disabled.")
+		s.note("If the target has no such account, cancel the task, run `password delete`, and erase again.")
 	default:
 		s.note("%s is disabled, and will be erased once every target has confirmed that.", c.UserID)
 	}

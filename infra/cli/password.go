@@ -18,7 +18,7 @@ type passwordCommands struct {
 	Verify  passwordVerify  `cmd:"" help:"Check a password. A wrong one counts towards a lock."`
 	Status  passwordStatus  `cmd:"" help:"Show a user's version, targets, latest task and history."`
 	Audit   passwordAudit   `cmd:"" help:"Compare what a user's targets hold with the current password."`
-	Delete  passwordDelete  `cmd:"" help:"Erase a user's hashes here. All else stays, so for a leaver use: account erase."`
+	Delete  passwordDelete  `cmd:"" help:"Erase a user's hashes here. All else stays, so for a leaver use: account disable."`
 }
 
 func (passwordCommands) Help() string {

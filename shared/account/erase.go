@@ -74,7 +74,8 @@ func (s Service) finishIfReady(ctx context.Context, userID string, e erasure) (e
 	ctx, cancel := context.WithTimeout(ctx, eraseTimeout)
 	defer cancel()
 	t, err := txn.Run(ctx, s.DB, func(tx *txn.Tx) (*task.Task, error) { return s.Passwords.Delivery.Find(tx, e.TaskID) })
-	if t != nil && t.ReadyToErase() {
+	// A task that the answer shows as open is left to the sweeper, so that the caller can wait for it.
+	if t != nil && t.ReadyToErase() && (e.Answer.Task == nil || !e.Answer.Task.Open) {
 		err = s.finishErasure(ctx, t)
 	}
 	if err != nil {

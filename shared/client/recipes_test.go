@@ -32,11 +32,11 @@ var (
 	ErrNeedCode = errors.New("enter the code from your authenticator")
 )
 
-// hide keeps a refusal from telling a visitor whether an account exists. A weak password
-// is theirs to mend, and an outage is no verdict.
+// hide keeps a refusal from telling a visitor whether an account exists. It passes on what is
+// theirs to mend, such as a weak password, and what is yours, such as an outage or a bad API key.
 func hide(err error) error {
 	switch client.CodeOf(err) {
-	case "", client.PasswordPolicy, client.Unavailable:
+	case "", client.PasswordPolicy, client.InvalidRequest, client.Unavailable, client.Unauthorized, client.Forbidden:
 		return err
 	}
 	return ErrRefused
@@ -86,6 +86,7 @@ func (a App) LogIn(ctx context.Context, user, password, code, label string) (Ses
 
 func (a App) startSession(ctx context.Context, user, label string, passwordVersion int64) (Session, error) {
 	s := Session{User: user, Device: rand.Text()}
+	label = fmt.Sprintf("%.64s", strings.ToValidUTF8(label, "")) // 64 characters always fit.
 	token, err := a.Lockstep.RefreshToken(ctx, client.RefreshRequest{
 		Subject: user, Purpose: s.purpose(), Kind: new(client.KindRotating), TTLSeconds: new(12 * 3600),
 		Label: &label, PasswordVersion: &passwordVersion,
@@ -121,6 +122,9 @@ func (a App) ChangePassword(ctx context.Context, s Session, old, next, label str
 	if err := a.Check(ctx, s); err != nil {
 		return Session{}, err
 	}
+	if err := a.Lockstep.RevokeToken(ctx, client.RevokeRequest{Subject: s.User, Purpose: new("forgot")}); err != nil {
+		return Session{}, err
+	}
 	changed, err := a.Lockstep.ChangePassword(ctx, client.ChangeRequest{UserID: s.User, OldPassword: old, NewPassword: next})
 	if err != nil {
 		return Session{}, hide(err)
@@ -136,7 +140,7 @@ func (a App) LogOutOthers(ctx context.Context, s Session) error {
 }
 
 func (a App) Offboard(ctx context.Context, user, operator string) error {
-	if _, err := a.Lockstep.AccountStatus(ctx, user); err != nil {
+	if _, err := a.Lockstep.PasswordStatus(ctx, user); err != nil {
 		return err // A disable of a mistyped ID would succeed.
 	}
 	disabled, err := a.Lockstep.DisableAccount(ctx, client.DisableRequest{UserID: user, Operator: &operator})
@@ -209,12 +213,14 @@ func TestTheRecipes(t *testing.T) {
 
 	check(app.LogOutOthers(ctx, phone))
 	refused(app.LogOutOthers(ctx, laptop))
-	changed := must(app.ChangePassword(ctx, phone, first, second, "phone"))
+	check(app.StartRecovery(ctx, ann))
+	changed := must(app.ChangePassword(ctx, phone, first, second, strings.Repeat("📱\xff", 300)))
+	refused(app.FinishRecovery(ctx, ann, mail[2], third))
 	refused(app.Check(ctx, phone))
 	check(app.Check(ctx, changed))
 
 	check(app.StartRecovery(ctx, ann))
-	check(app.FinishRecovery(ctx, ann, mail[2], third))
+	check(app.FinishRecovery(ctx, ann, mail[3], third))
 	refused(app.Check(ctx, changed))
 	cannotLogIn(third, "", ErrNeedCode)
 	last := must(app.LogIn(ctx, ann, third, codes[1], "phone"))
@@ -222,11 +228,12 @@ func TestTheRecipes(t *testing.T) {
 	refused(app.DeleteMyAccount(ctx, last, second))
 	check(app.DeleteMyAccount(ctx, last, third))
 	refused(app.Check(ctx, last))
-	wantCode(t, app.Offboard(ctx, ann, "hr"), client.NotFound)
+	wantCode(t, App{Lockstep: must(client.New(os.Getenv("LOCKSTEP_URL"), "mistyped"))}.Check(ctx, last), client.Unauthorized)
 
 	// The next owner of the address inherits nothing.
 	check(app.StartSignUp(ctx, ann))
-	check(app.FinishSignUp(ctx, ann, mail[3], first))
+	wantCode(t, app.Offboard(ctx, ann, "hr"), client.NotFound)
+	check(app.FinishSignUp(ctx, ann, mail[4], first))
 	receiver, name := harness.NewReceiver(t), harness.Name("target")
 	must(admin.PutTarget(ctx, name, receiver.Target()))
 	defer func() { check(admin.DeleteTarget(ctx, name)) }()
@@ -239,5 +246,5 @@ func TestTheRecipes(t *testing.T) {
 	refused(app.Check(ctx, leaver))
 	cannotLogIn(first, "", ErrRefused)
 	check(app.StartRecovery(ctx, ann))
-	require.Len(t, mail, 4)
+	require.Len(t, mail, 5)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/e2e/harness"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/account"
@@ -144,7 +145,7 @@ func (d *deployment) eraseWithoutATarget(t *testing.T) {
 
 func (d *deployment) sweeperFinishesAnErase(t *testing.T) {
 	p := d.signUp(t, "synced", "receiver")
-	// With the send lost, no worker is quick enough to let the request finish the erase itself.
+	// With the send lost, the account stays erasing until the test wakes a worker.
 	d.calls.loseSends.Store(true)
 	begun, err := d.client.EraseAccount(t.Context(), wire.DisableRequest{UserID: p.id})
 	d.calls.loseSends.Store(false)
@@ -154,7 +155,10 @@ func (d *deployment) sweeperFinishesAnErase(t *testing.T) {
 
 	d.trigger(t, "sync-worker/task", sampleTask, begun.Task.TaskID)
 	require.Equal(t, []int64{1, 2}, d.receiver.accepted(p.id))
-	d.trigger(t, "sync-sweeper/schedule")
+	harness.Eventually(t, "a sweep has erased the account", func() bool {
+		d.trigger(t, "sync-sweeper/schedule")
+		return len(d.listed(t, wire.AccountErasing)) == 0
+	})
 	p.wantErased()
 	_, err = d.client.Task(t.Context(), begun.Task.TaskID)
 	require.Equal(t, problem.NotFound, client.CodeOf(err))
