@@ -6,6 +6,9 @@
 // crash, clocks disagree, people change targets directly and operators interfere.
 // Then the faults stop, and every task must end.
 //
+// Every fourth seed then plays a second story under the same faults: on one server, an
+// account is disabled, recovered, logged out and erased while its credentials are in use.
+//
 //	make simulate SEEDS=2000
 //	go test ./infra/test/sim -run TestPromises -v -seed 17   # one run, step by step
 package sim

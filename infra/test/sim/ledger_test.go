@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -26,6 +27,10 @@ type ledger struct {
 type version struct {
 	record.Entry
 	hash string
+	// committed is the true time of its commit.
+	committed time.Duration
+	// overwrites means that it may replace a password that someone else has set.
+	overwrites bool
 }
 
 func newLedger() ledger {
@@ -45,9 +50,11 @@ func (n *node) observe(writes []store.Write) {
 				n.violate("sealed", "%s holds %q in clear", write.Key.Partition, secret)
 			}
 		}
-		if user, ok := userAt[write.Key]; ok {
+		switch user, isTask := userAt[write.Key], strings.HasPrefix(write.Key.Partition, "task#"); {
+		case write.CheckOnly:
+		case user != "":
 			n.observeRecord(user, decode[record.Record](n, write))
-		} else if strings.HasPrefix(write.Key.Partition, "task#") {
+		case isTask && !write.Delete:
 			n.observeTask(decode[task.Task](n, write))
 		}
 	}
@@ -91,7 +98,10 @@ func (n *node) observeRecord(user string, record *record.Record) {
 	} else if change.Source == "" {
 		n.origins[change.DeltaID] = change.Version
 	}
-	n.versions[user] = append(n.versions[user], version{change, record.Hash})
+	// An enable takes over the work of a disable that has not reached every target.
+	previous := n.tasks[before.TaskID]
+	overwrites := change.Action == wire.ActionDisable || change.Action == wire.ActionEnable && previous != nil && previous.Status != wire.Committed
+	n.versions[user] = append(n.versions[user], version{change, record.Hash, n.now(), overwrites})
 }
 
 func (n *node) observeTask(task *task.Task) {
@@ -99,6 +109,9 @@ func (n *node) observeTask(task *task.Task) {
 	n.tasks[task.ID] = task
 	if known && !before.Open {
 		n.violate("one effect", "on %s, version %d's task changed after it was closed", n.name, task.Version)
+	}
+	if task.Status == wire.Committed && n.change(task.UserID, task.Version).overwrites {
+		n.checkDisabledEverywhere(task.Version)
 	}
 	if last := task.Events[len(task.Events)-1]; !known || !reflect.DeepEqual(last, before.Events[len(before.Events)-1]) {
 		seen := 0

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/infra/test/fixture"
+	"github.com/lockstep/lockstep/shared/account"
+	"github.com/lockstep/lockstep/shared/authenticator"
 	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
@@ -51,6 +53,7 @@ func (w *world) newNode(name string, processes int) *node {
 	for i := range processes {
 		n.processes = append(n.processes, n.newProcess(i))
 	}
+	w.nodes = append(w.nodes, n)
 	return n
 }
 
@@ -70,11 +73,13 @@ func (n *node) anyProcess(label string) *process {
 // process is the product, wired to parts that fail.
 type process struct {
 	*node
-	label     string
-	dead      atomic.Bool
-	tokens    token.Service
-	passwords *password.Service
-	worker    delivery.Worker
+	label          string
+	dead           atomic.Bool
+	tokens         token.Service
+	passwords      *password.Service
+	worker         delivery.Worker
+	accounts       account.Service
+	authenticators authenticator.Service
 }
 
 func (n *node) newProcess(slot int) *process {
@@ -89,6 +94,7 @@ func (n *node) newProcess(slot int) *process {
 	p.tokens = token.Service{DB: db}
 	p.passwords = fixture.Passwords(db, n.hasher, faultyQueue{p}, n)
 	p.worker = delivery.Worker{Service: p.passwords.Delivery, Targets: p, DeadLetters: deadLetterQueue{p}}
+	p.accounts, p.authenticators = account.Service{DB: db, Passwords: p.passwords}, authenticator.Service{DB: db}
 	return p
 }
 
@@ -121,7 +127,7 @@ func (n *node) crash() {
 // sweep starts each sweep on time, so slow ones overlap as they do on a schedule.
 func (n *node) sweep() {
 	for rng := n.rng("sweeper " + n.name); n.sleep(20*time.Second + upTo(rng, 10*time.Second)); {
-		n.after(0, func() { _ = n.anyProcess("sweep").passwords.Delivery.Sweep(context.Background(), nil) })
+		n.after(0, func() { _ = n.anyProcess("sweep").accounts.Sweep(context.Background()) })
 	}
 }
 

@@ -18,12 +18,8 @@ const (
 	maxForces  = 4
 )
 
-func (w *world) nodes() []*node { return []*node{w.terminal, w.a, w.b} }
-
-// run is one whole run.
-func (w *world) run() {
-	defer w.goroutines.Wait()
-	defer close(w.done)
+// syncStory is one whole run of a terminal and a pair of servers.
+func syncStory(w *world) {
 	w.build()
 	w.startPeople()
 	time.Sleep(faultPeriod)
@@ -50,7 +46,7 @@ func (w *world) build() {
 	if !w.hasher.salted && chance(rng, 0.3) { // Only an unsalted hash can be relayed into a cache.
 		w.b.addCache()
 	}
-	for _, n := range w.nodes() {
+	for _, n := range w.nodes {
 		w.goroutines.Go(n.sweep)
 	}
 }
@@ -58,7 +54,7 @@ func (w *world) build() {
 func (w *world) startPeople() {
 	rng := w.rng("people")
 	// Changes on one node exercise the fence, and changes on all of them cause conflicts.
-	origins := oneOf(rng, []*node{w.a}, []*node{w.a}, []*node{w.terminal}, w.nodes())
+	origins := oneOf(rng, []*node{w.a}, []*node{w.a}, []*node{w.terminal}, w.nodes)
 	var at time.Duration
 	for i := range 6 + rng.IntN(8) {
 		at = (at + upTo(rng, oneOf(rng, 30*time.Millisecond, 5*time.Second, 40*time.Second))) % faultPeriod
@@ -94,10 +90,10 @@ func (w *world) drain() bool {
 	for deadline := time.Now().Add(drainLimit); ; {
 		time.Sleep(time.Second)
 		w.mu.Lock()
-		moving := slices.IndexFunc(w.nodes(), func(n *node) bool { return n.moving() != nil })
+		moving := slices.IndexFunc(w.nodes, func(n *node) bool { return n.moving() != nil })
 		switch late := time.Now().After(deadline); {
 		case late && moving >= 0:
-			n := w.nodes()[moving]
+			n := w.nodes[moving]
 			w.violate("settles", "on %s, version %d's task stays %s", n.name, n.moving().Version, n.moving().Status)
 		case late:
 			w.violate("settles", "messages never stop")
@@ -112,13 +108,13 @@ func (w *world) drain() bool {
 
 // checkFinalState checks, once every task has ended, that every difference between systems has an alarm.
 func (w *world) checkFinalState() bool {
-	for _, n := range w.nodes() {
-		err := n.anyProcess("judge").passwords.Delivery.Sweep(context.Background(), nil)
+	for _, n := range w.nodes {
+		err := n.anyProcess("judge").accounts.Sweep(context.Background())
 		w.expect(err == nil, "settles", "%s cannot sweep: %v", n.name, err)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, n := range w.nodes() {
+	for _, n := range w.nodes {
 		failures := 0
 		for _, user := range []string{ann, bob} {
 			if task := n.latestTask(user); task != nil {
@@ -133,8 +129,13 @@ func (w *world) checkFinalState() bool {
 		}
 	}
 	for _, user := range []string{ann, bob} {
-		content := func(n *node) bool { return n.latestTask(user) != nil && n.latestTask(user).Status == wire.Committed }
-		if a, b := w.a.records[user], w.b.records[user]; content(w.a) && content(w.b) && (a.Hash != b.Hash || a.IDs()[0] != b.IDs()[0]) {
+		content := func(n *node) bool {
+			return n != nil && n.latestTask(user) != nil && n.latestTask(user).Status == wire.Committed
+		}
+		if !content(w.a) || !content(w.b) {
+			continue
+		}
+		if a, b := w.a.records[user], w.b.records[user]; a.Hash != b.Hash || a.IDs()[0] != b.IDs()[0] {
 			w.violate("settles", "the servers disagree on %s, and neither says so", user)
 		}
 	}
@@ -159,7 +160,7 @@ func (n *node) checkConfirmations(task *task.Task) {
 // repair is the runbook: set the password where the most targets are, and force
 // what conflicts. That must be enough, whatever state the faults left.
 func (w *world) repair() {
-	for _, n := range w.nodes() {
+	for _, n := range w.nodes {
 		w.mu.Lock()
 		deleted := n.records[ann].Deleted()
 		w.mu.Unlock()

@@ -3,6 +3,7 @@ package sim
 import (
 	"flag"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"testing/cryptotest"
@@ -17,41 +18,58 @@ var (
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its steps")
 )
 
+// accountEvery says which seeds also play the story of an account, which costs about as much as the other.
+const accountEvery = 4
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // The faults cause warnings by the thousand.
+	m.Run()
+}
+
 // simulate runs one seed to its end. The subtest confines the seeded crypto/rand.
-func simulate(t *testing.T, seed uint64, traced bool) (w *world) {
+func simulate(t *testing.T, seed uint64, traced bool, counts map[string]int) (trace []string) {
+	stories := []func(*world){syncStory}
+	if seed%accountEvery == 0 {
+		stories = append(stories, accountStory)
+	}
 	t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, seed)
-		synctest.Test(t, func(*testing.T) {
-			w = newWorld(seed, traced)
-			w.run()
-		})
-		if w.violation != "" {
-			t.Errorf("seed %d broke %s", seed, w.violation)
+		for _, story := range stories {
+			var w *world
+			synctest.Test(t, func(*testing.T) {
+				w = newWorld(seed, traced)
+				w.run(story)
+			})
+			trace = append(trace, w.trace...)
+			for what, count := range w.counts {
+				counts[what] += count
+			}
+			if w.violation != "" {
+				t.Fatalf("seed %d broke %s", seed, w.violation)
+			}
 		}
 	})
-	return w
+	return trace
 }
 
 func TestPromises(t *testing.T) {
+	total := map[string]int{}
 	if *onlySeed != 0 {
-		t.Log("\n" + strings.Join(simulate(t, *onlySeed, true).trace, "\n"))
+		t.Log("\n" + strings.Join(simulate(t, *onlySeed, true, total), "\n"))
 		return
 	}
-	total := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
-		for what, count := range simulate(t, seed, false).counts {
-			total[what] += count
-		}
+		simulate(t, seed, false, total)
 	}
 	if t.Failed() || *seeds < 1000 {
 		return
 	}
 	fmt.Printf("%d seeds: %v\n", *seeds, total)
 	// A simulation that no longer reaches the hard cases would pass for nothing.
-	for _, what := range []string{
+	for _, what := range append(accountCases(),
 		"lost request", "lost reply", "pause", "late effect", "crash", "dropped message", "repeated message", "direct change", "forced overwrite",
 		"claimed", "confirmed", "deferred", "queued", "resumed", "failed", "timed_out", "superseded", "cancelled", "retried",
-	} {
+	) {
 		if total[what] == 0 {
 			t.Errorf("no run reached %q", what)
 		}
@@ -59,8 +77,9 @@ func TestPromises(t *testing.T) {
 }
 
 func TestASeedRepeatsItself(t *testing.T) {
-	for seed := uint64(1); seed <= 3; seed++ {
-		if diff := cmp.Diff(simulate(t, seed, true).trace, simulate(t, seed, true).trace); diff != "" {
+	for seed := uint64(1); seed <= accountEvery; seed++ {
+		counts := map[string]int{}
+		if diff := cmp.Diff(simulate(t, seed, true, counts), simulate(t, seed, true, counts)); diff != "" {
 			t.Errorf("seed %d ran differently the second time:\n%s", seed, diff)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/signing"
@@ -39,6 +41,8 @@ type system struct {
 	version int64 // of the last delivery that was written
 	foreign bool  // someone else has set the password since
 	forces  int   // overwrites that an operator has allowed
+	// condemned is the last value that a disable found here. It may be replaced, even by a later change.
+	condemned string
 }
 
 // addCache adds a target like Redis: unsalted values, and a version beside them.
@@ -115,7 +119,11 @@ func (s session) Inspect(context.Context, string) (target.Stored, error) {
 	err := s.reach("inspect "+s.system, targetWeight, func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		answer <- s.systems[s.system].held
+		sys := s.systems[s.system]
+		if s.change(ann, s.version).overwrites {
+			sys.condemned = sys.held.Fingerprint
+		}
+		answer <- sys.held
 		return nil
 	})
 	if err != nil {
@@ -149,10 +157,21 @@ func (s session) checkWrite(sys *system) {
 		s.violate("monotonic", "%s went from version %d back to %d", where, sys.version, s.version)
 	case s.version == sys.version && !sys.foreign:
 		s.violate("one effect", "version %d was written to %s twice", s.version, where)
+	case sys.foreign && sys.version > 0 && sys.condemned == sys.held.Fingerprint:
+		s.note("overwrite by a disable", "on %s", where)
 	case sys.foreign && sys.version > 0 && sys.forces == 0:
 		s.violate("no blind overwrite", "version %d replaced someone else's password on %s", s.version, where)
 	case sys.foreign && sys.version > 0:
 		s.note("forced overwrite", "on %s", where)
 		sys.forces--
+	}
+}
+
+// checkDisabledEverywhere checks a disable whose task has just committed. The caller holds mu.
+func (n *node) checkDisabledEverywhere(version int64) {
+	for _, name := range slices.Sorted(maps.Keys(n.systems)) {
+		if held := n.systems[name].version; held != version {
+			n.violate(oneAccount, "the disable of version %d is committed, and %s's %s was last given version %d", version, n.name, name, held)
+		}
 	}
 }

@@ -28,6 +28,8 @@ type world struct {
 	maxSkew   time.Duration
 	hasher    quickHasher
 
+	nodes []*node
+	// These are nil in the story of an account, which has one node.
 	terminal, a, b *node
 
 	faultsOff atomic.Bool
@@ -54,6 +56,16 @@ func newWorld(seed uint64, traced bool) *world {
 	w.hasher.salted = chance(rng, 0.4)
 	return w
 }
+
+// run plays a story, and then stops all that it has started.
+func (w *world) run(story func(*world)) {
+	defer w.goroutines.Wait()
+	defer close(w.done)
+	story(w)
+}
+
+// now is the true time since the run began.
+func (w *world) now() time.Duration { return time.Since(w.began) }
 
 // rng returns a generator that depends only on the seed, the time and the label.
 // Goroutines that start together may therefore draw in any order.
