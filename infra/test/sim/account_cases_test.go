@@ -16,7 +16,7 @@ func accountCases() []string {
 		"refused after the closing of the account", "refused after the disable", "refused after the erase",
 		"refused after the recover", "refused after the revoke all", "refused after the new password",
 		"spared value accepted", "later value accepted", "second factor accepted after a disable",
-		"repeated recover", "code accepted after a refused recover", "overwrite by a disable", "erase finished after the faults",
+		"stall", "repeated recover", "code accepted after a refused recover", "overwrite by a disable", "erase finished after the faults",
 	}
 	for _, change := range accountChanges {
 		for _, use := range accountUses {
@@ -27,12 +27,6 @@ func accountCases() []string {
 }
 
 func overlapOf(change, use verb) string { return fmt.Sprint(change, "/", use) }
-
-func (w *world) count(what string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.note(what, "")
-}
 
 // countCases counts those of accountCases that a call is part of. The caller holds mu.
 func (h *holder) countCases(c *call) {

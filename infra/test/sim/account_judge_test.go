@@ -91,7 +91,7 @@ func (h *holder) placeRecover(c *call) {
 func (h *holder) judgeAcceptances(c *call) {
 	for _, a := range c.accepted {
 		if why, by := h.forbids(c, a); by != nil {
-			h.violate(oneAccount, "%v was accepted at %.6f%s, after the %s by %v", c, a.ended.Seconds(), c.shown(), why, by)
+			h.violate(oneAccount, "%v was accepted at %.6f%s, after the %s: %v", c, a.ended.Seconds(), c.shown(), why, by)
 		}
 	}
 	if c.is(logsIn) && c.refusal == "" && c.version != c.shows.from.version {

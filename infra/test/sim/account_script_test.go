@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,10 +30,11 @@ func accountStory(w *world) {
 	if chance(rng, 0.6) { // Without a target, an erase need not wait for the sweeper.
 		oneOf(rng, h.addCache, h.addDirectory)()
 	}
+	w.longestStall = oneOf(rng, 0, 3*overlap, 8*overlap)
 	w.goroutines.Go(h.sweep)
 
 	w.faultsOff.Store(true)
-	h.signUp("first")
+	h.signUp(chance(rng, 0.7))
 	w.faultsOff.Store(false)
 	var at time.Duration
 	for i := range 3 + rng.IntN(3) {
@@ -43,8 +45,7 @@ func accountStory(w *world) {
 	w.faultsOff.Store(true)
 
 	if w.drain() && w.checkFinalState() {
-		h.showAll("calm", h.values)
-		h.showAll("calm code", h.codes)
+		h.showAll("calm", slices.Concat(h.values, h.codes))
 		h.proveFactor("calm factor")
 		if h.eraseForGood() {
 			h.startAnew()
@@ -53,13 +54,15 @@ func accountStory(w *world) {
 	h.judge()
 }
 
-func (h *holder) signUp(intent string) {
-	ok := h.resetPassword(intent)
-	h.enrol(intent + " codes")
-	for i, device := range devices {
-		ok = ok && h.startSession(intent+" "+device, device, i == 0) != nil
+func (h *holder) signUp(enrolled bool) {
+	ok := h.resetPassword("sign up")
+	if enrolled {
+		h.enrol("first codes")
 	}
-	h.expect(ok, oneAccount, "the %s account cannot be set up", intent)
+	for i, device := range devices {
+		ok = ok && h.startSession("first "+device, device, i == 0) != nil
+	}
+	h.expect(ok, oneAccount, "without faults, an account cannot be set up")
 }
 
 // race starts a change to the account among uses of its credentials, and sometimes a second change or a crash.
@@ -74,6 +77,7 @@ func (h *holder) race(name string) {
 	for i := range 3 {
 		h.after(upTo(rng, 2*overlap), func() { h.useAccount(fmt.Sprint(name, " use ", i)) })
 	}
+	h.after(20*overlap, func() { h.showAll(name, h.newest(&h.values, 3)) }) // By then, most stalled calls have landed.
 	if chance(rng, 0.25) {
 		h.after(upTo(rng, 2*overlap), h.crash)
 	}
@@ -95,8 +99,9 @@ func (h *holder) changeAccount(intent string) {
 		h.manage(intent, oneOf(rng, disables, disables, erases))
 		closed = true
 	}
-	h.showAll(intent, h.newest(&h.values, 3))
+	h.showAll(intent, h.newest(&h.values, 2))
 	if !closed {
+		h.startSession(intent+" again", oneOf(rng, devices...), chance(rng, 0.5))
 		return
 	}
 	h.proveFactor(intent + " factor")
@@ -188,7 +193,7 @@ func (h *holder) checkNothingIsLeft() {
 
 // startAnew gives the ID to someone else, and then tries the old account's credentials.
 func (h *holder) startAnew() {
-	oldPassword, oldValues := h.newest(&h.passwords, 1)[0], h.newest(&h.values, 4)
+	oldPassword, oldValues := h.newest(&h.passwords, 1)[0], h.newest(&h.values, 2)
 	h.expect(h.resetPassword("next owner"), oneAccount, "an erased ID cannot start anew")
 	h.proveFactor("old factor") // New recovery codes would replace any that were left.
 	for _, device := range devices {

@@ -6,7 +6,7 @@
 // crash, clocks disagree, people change targets directly and operators interfere.
 // Then the faults stop, and every task must end.
 //
-// Every fourth seed then plays a second story under the same faults: on one server, an
+// Every fifth seed then plays a second story under the same faults: on one server, an
 // account is disabled, recovered, logged out and erased while its credentials are in use.
 //
 //	make simulate SEEDS=2000

@@ -81,6 +81,16 @@ func (q deadLetterQueue) Send(_ context.Context, messages ...queue.Message) erro
 // faultyStore is a node's store as one process sees it.
 type faultyStore struct{ *process }
 
+func (s faultyStore) stall(label string) {
+	if s.longestStall == 0 {
+		return
+	}
+	if rng := s.rng("stall " + s.label + label); !s.faultsOff.Load() && chance(rng, 0.15) {
+		s.count("stall")
+		time.Sleep(upTo(rng, s.longestStall))
+	}
+}
+
 // read keeps a late read from writing to a caller that has gone.
 func read[T any](s faultyStore, label string, effect func() (T, error)) (value T, err error) {
 	answer := make(chan T, 1)
@@ -105,7 +115,10 @@ func (s faultyStore) GetMany(ctx context.Context, keys ...store.Key) (records []
 	if s.rng("order "+keys[0].Partition).IntN(2) == 0 {
 		slices.Reverse(keys)
 	}
-	for _, key := range keys {
+	for i, key := range keys {
+		if i > 0 {
+			s.stall(key.Partition)
+		}
 		record, err := s.Get(ctx, key)
 		if err == nil {
 			records = append(records, record)
@@ -132,6 +145,7 @@ func (s faultyStore) Commit(ctx context.Context, writes ...store.Write) error {
 	if s.injectFault(s.rng(label), 1, "busy store") {
 		return store.ErrBusy
 	}
+	s.stall(label)
 	return s.reach(label, 2, func() error {
 		if s.embedded && s.dead.Load() {
 			return errFault

@@ -19,7 +19,7 @@ var (
 )
 
 // accountEvery says which seeds also play the story of an account, which costs about as much as the other.
-const accountEvery = 4
+const accountEvery = 5
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // The faults cause warnings by the thousand.

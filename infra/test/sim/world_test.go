@@ -27,6 +27,8 @@ type world struct {
 	faultRate float64
 	maxSkew   time.Duration
 	hasher    quickHasher
+	// longestStall, if set, makes some reads and commits just slow enough for a few whole requests to pass them.
+	longestStall time.Duration
 
 	nodes []*node
 	// These are nil in the story of an account, which has one node.
@@ -145,6 +147,13 @@ func (w *world) note(what, format string, args ...any) {
 	if w.traced {
 		w.trace = append(w.trace, fmt.Sprintf("%12.6f %s %s", time.Since(w.began).Seconds(), what, fmt.Sprintf(format, args...)))
 	}
+}
+
+// count is note for a caller who does not hold mu.
+func (w *world) count(what string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.note(what, "")
 }
 
 // violate records the run's first violation. The caller holds mu.

@@ -40,6 +40,16 @@ var mutations = []struct {
 		without: "the fast-forward rule", file: "shared/password/record/chain.go", broken: "settles|one effect|durable",
 		cut: "if slices.Contains(in.Ancestors, r.Chain[0].ID) ||", paste: "if true ||",
 	},
+	{
+		// A refresh that comes before the sweep of the tokens then carries the old values into the new epoch.
+		without: "the revoke before a new stamp", file: "shared/token/service.go", broken: "one account",
+		cut: "if firstSeen == nil {", paste: "if t.found && t.Ties.Epoch < t.account.Epoch { t.record = record{}; tx.Get(t.key, &t.record) }\nif firstSeen == nil {",
+	},
+	{
+		// A login that overlaps a reset then gets a token that is tied to the new password.
+		without: "the check of a refresh's passwordVersion", file: "shared/token/ties.go", broken: "one account",
+		cut: "!t.account.Password.Has(o.PasswordVersion)", paste: "false",
+	},
 }
 
 func TestTheSimulationNoticesAMissingSafeguard(t *testing.T) {
