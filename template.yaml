@@ -328,6 +328,14 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["tok#*", "acct#*", "idem#*"]
+              # A token must not be tied to a password that has just been replaced.
+              - Sid: Depend
+                Effect: Allow
+                Action: dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["acct#*"]
 
   TokenVerifyFunction:
     Type: AWS::Serverless::Function

@@ -174,8 +174,7 @@ func (c accountList) Run(ctx context.Context, s session) error {
 		}
 	})
 	if err == nil && list.Unnamed > 0 {
-		s.note("Left out %s whom release 1 imported without keeping the ID. To list them, import the same file again.", count(list.Unnamed, "user"))
-		s.note("First take out the rows of anyone removed with `password delete`, whom that would bring back.")
+		s.note("Left out %s whom release 1 imported without keeping the ID. To list them, run: lockstep import passwords FILE --name-only", count(list.Unnamed, "user"))
 	}
 	return err
 }

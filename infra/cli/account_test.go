@@ -223,14 +223,15 @@ func TestImportingAgainNamesTheUsersOfRelease1(t *testing.T) {
 	}
 	file := s.file("htpasswd", rows.String())
 	s.on(old).ok("import", "passwords", file)
+	s.on(old).ok("password", "delete", "user-0")
 	old.Stop(t)
 
 	s = s.on(harness.Launch(t, harness.Config{Data: old.Data}).Await(t))
 	list := func() client.AccountList { return decode[client.AccountList](s.ok("account", "list", "--json")) }
-	harness.Eventually(t, "the old users are counted", func() bool { return list().Unnamed == users })
-	s.ok("account", "list").says("Left out 230 users", "import the same file again").lacks("user-")
-	s.ok("import", "passwords", file).says("0 imported, 230 already there")
-	require.Len(t, list().Accounts, users)
+	harness.Eventually(t, "the old users are counted", func() bool { return list().Unnamed == users-1 })
+	s.ok("account", "list").says("Left out 229 users", "--name-only").lacks("user-")
+	s.exits(1, "import", "passwords", file, "--name-only").says("0 imported, 229 already there", "creates none")
+	require.Len(t, list().Accounts, users-1)
 	s.ok("account", "list").says("user-229 active 1").lacks("Left out")
 }
 

@@ -57,7 +57,8 @@ func (c ImportFlags) connect(remote Remote) (*client.Client, error) {
 type importPasswords struct {
 	ImportFlags
 	TargetChoice
-	Format bulkimport.Format `default:"auto" enum:"auto,csv,htpasswd,ldif" placeholder:"FORMAT" help:"csv, htpasswd or ldif (default: by the first lines)."`
+	Format   bulkimport.Format `default:"auto" enum:"auto,csv,htpasswd,ldif" placeholder:"FORMAT" help:"csv, htpasswd or ldif (default: by the first lines)."`
+	NameOnly bool              `help:"Create nobody; only give the list of accounts the IDs of users whom release 1 imported."`
 }
 
 func (importPasswords) Help() string {
@@ -83,6 +84,9 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 	// Neither is an error, but in both cases later changes may silently miss a target.
 	var untargeted, unchanged atomic.Int64
 	err = runImport(ctx, out, c.ImportFlags, bulkimport.Options{Format: c.Format}, bulkimport.ReadPasswords, func(ctx context.Context, row bulkimport.Password) error {
+		if c.NameOnly {
+			return nameUser(ctx, api, row)
+		}
 		if row.Targets == nil {
 			row.Targets = c.list()
 		}
@@ -103,6 +107,18 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 	}
 	if untargeted.Load()+unchanged.Load() > 0 {
 		out.note("To change a user's targets, run `password reset --targets`, or `password delete` and then import again.")
+	}
+	return err
+}
+
+// nameUser sends a row only if its user exists, since an import would bring a deleted one back.
+func nameUser(ctx context.Context, api *client.Client, row bulkimport.Password) error {
+	_, err := api.PasswordStatus(ctx, row.UserID)
+	if client.CodeOf(err) == client.NotFound {
+		return &client.Error{Code: client.InvalidState, Detail: "no user has this ID, and --name-only creates none"}
+	}
+	if err == nil {
+		_, err = api.ImportPassword(ctx, row)
 	}
 	return err
 }

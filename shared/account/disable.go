@@ -44,18 +44,20 @@ func (s Service) Enable(ctx context.Context, caller apikey.Caller, request wire.
 		return wire.AccountChanged{}, err
 	}
 	answer, err := run(ctx, s, caller, request, accountstate.UntilErased(request.UserID), func(ctx context.Context, c *change) (wire.AccountChanged, error) {
-		before := c.state
-		switch {
-		case before.Status == wire.AccountErasing:
+		switch status := c.state.Status; {
+		case status == wire.AccountErasing:
 			return wire.AccountChanged{}, problem.New(problem.InvalidState, "the account is being erased; cancel its task first")
-		case before.CheckActive() == nil && !before.Suspended:
-			return c.answer(), nil
-		}
-		if err := c.edit((*accountstate.State).Enable); err != nil || !before.Disabled() {
+		case status == wire.AccountDisabled:
+			if err := c.edit((*accountstate.State).Enable); err != nil {
+				return wire.AccountChanged{}, err
+			}
+			// The new task supersedes the disable's, so it must finish what that has left.
+			return c.scramble(ctx, next, task.Purpose{Disables: c.task != nil && c.task.Open})
+		case status == wire.AccountErased, c.state.Suspended:
+			err := c.edit((*accountstate.State).Enable)
 			return c.answer(), err
 		}
-		// The new task supersedes the disable's, so it must finish what that has left.
-		return c.scramble(ctx, next, task.Purpose{Disables: c.task != nil && c.task.Open})
+		return c.answer(), nil
 	})
 	if err == nil {
 		s.tokens().Sweep(ctx, request.UserID)

@@ -1,6 +1,8 @@
 package account_test
 
 import (
+	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -8,6 +10,8 @@ import (
 
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/delivery"
+	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
@@ -122,12 +126,13 @@ func TestATokenEndsWithThePasswordThatItWasIssuedFor(t *testing.T) {
 	try(w, w.tokens.Refresh, tied(2), problem.VersionConflict)
 
 	w.deliver(&last, nil)
+	session = w.issue(tied(3))
 	w.Overtake(func() { try(w, w.accounts.Passwords.Delete, annsID, "") })
-	try(w, w.tokens.Verify, w.issue(tied(3)), problem.Revoked)
 	try(w, w.tokens.Refresh, tied(3), problem.VersionConflict)
+	try(w, w.tokens.Verify, session, problem.Revoked)
 }
 
-func TestAnEnableOrAForceFinishesWhatADisableHasLeft(t *testing.T) {
+func TestAForceAnEnableAndAResetEachFinishWhatADisableHasLeft(t *testing.T) {
 	w := setUp(t)
 	w.addTarget("former")
 	w.addTarget("peer")
@@ -141,6 +146,58 @@ func TestAnEnableOrAForceFinishesWhatADisableHasLeft(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"peer", "former"}, forced.Targets)
 	require.Equal(t, []string{"peer", "former"}, try(w, w.accounts.Enable, annsAccount, "").Task.Targets)
+
+	w.reset()
+	sent := &recording{}
+	reset := w.reset().Task
+	_, err = delivery.Worker{Service: w.accounts.Passwords.Delivery, Targets: sent}.Handle(t.Context(), queue.Message{TaskID: reset.TaskID})
+	require.NoError(t, err)
+	for name, isReal := range map[string]bool{"peer": true, "former": false} {
+		value, _ := sent.hashes.Load(name)
+		matches, _, err := w.accounts.Passwords.Hasher.Check(t.Context(), value.(string), oldPassword)
+		require.NoError(t, err)
+		require.Equal(t, isReal, matches, name)
+	}
+	require.Equal(t, []string{"peer"}, w.reset().Task.Targets)
+}
+
+// recording is a target.Connector that notes the hash that each target is sent.
+type recording struct{ hashes sync.Map }
+
+type recorded struct {
+	target.Target
+	note func(hash string)
+}
+
+func (r *recording) Connect(c target.Config) (target.Target, error) {
+	return recorded{note: func(hash string) { r.hashes.Store(c.Name, hash) }}, nil
+}
+
+func (r recorded) Deliver(_ context.Context, d target.Delivery) error {
+	r.note(d.Delta.NewHash)
+	return nil
+}
+
+func TestAReplayAcceptsNothingThatHasEnded(t *testing.T) {
+	w := setUp(t)
+	try(w, w.devices.Import, annsSecret, "")
+	code := wire.VerifyAuthenticatorRequest{Subject: ann, Value: try(w, w.devices.RecoveryCodes, wire.SubjectRequest{Subject: ann}, "").Codes[0]}
+	showRecoveryCode := func(want problem.Code) { try(w.keyed("recovery code"), w.devices.Verify, code, want) }
+	showRecoveryCode("")
+	rotation := w.issue(annsSession)
+	rotation.Rotate = true
+	for _, c := range []struct {
+		except []string
+		want   problem.Code
+	}{{[]string{"default"}, ""}, {nil, problem.Revoked}} {
+		try(w.keyed("rotate"), w.tokens.Verify, rotation, "")
+		try(w, w.tokens.Revoke, wire.RevokeRequest{Subject: ann, All: true, Except: c.except}, "")
+		try(w.keyed("rotate"), w.tokens.Verify, rotation, c.want)
+	}
+	showRecoveryCode("")
+	try(w, w.accounts.Disable, annsAccount, "")
+	try(w, w.accounts.Enable, annsAccount, "")
+	showRecoveryCode(problem.Revoked)
 }
 
 func TestTheStatusShowsEachLock(t *testing.T) {

@@ -20,7 +20,7 @@ const eraseTimeout = 8 * time.Second
 // erasure is an erase that has begun. It is stored under the request's idempotency key.
 type erasure struct {
 	Answer wire.AccountChanged `json:"answer"`
-	// TaskID and Epoch are the ID and the Erases of its task.
+	// TaskID and Epoch are the ID and the EraseEpoch of its task.
 	TaskID string `json:"taskId"`
 	Epoch  int64  `json:"epoch"`
 }
@@ -54,8 +54,8 @@ func (s Service) Erase(ctx context.Context, caller apikey.Caller, request wire.D
 }
 
 func (c *change) beginErasure(ctx context.Context, next password.Scramble) (erasure, error) {
-	if t := c.task; t != nil && c.state.Erasing(t.Erases) && (t.Open || t.ReadyToErase()) {
-		return erasure{Answer: c.answer(), TaskID: t.ID, Epoch: t.Erases}, nil
+	if t := c.task; t != nil && c.state.Erasing(t.EraseEpoch) && (t.Open || t.ReadyToErase()) {
+		return erasure{Answer: c.answer(), TaskID: t.ID, Epoch: t.EraseEpoch}, nil
 	}
 	if err := c.edit(func(s *accountstate.State) { s.Disable(wire.AccountErasing) }); err != nil {
 		return erasure{}, err
@@ -65,7 +65,7 @@ func (c *change) beginErasure(ctx context.Context, next password.Scramble) (eras
 		t, err := delivery.StartErasure(c.tx, c.user.ID, epoch)
 		return erasure{Answer: c.answer(), TaskID: t.ID, Epoch: epoch}, err
 	}
-	answer, err := c.scramble(ctx, next, task.Purpose{Disables: true, Erases: epoch})
+	answer, err := c.scramble(ctx, next, task.Purpose{Disables: true, EraseEpoch: epoch})
 	return erasure{Answer: answer, TaskID: c.user.TaskID, Epoch: epoch}, err
 }
 
@@ -89,23 +89,29 @@ func (s Service) finishIfReady(ctx context.Context, userID string, e erasure) (e
 // many commits. The last commit removes the rest, with the task that brings the sweeper here.
 func (s Service) finishErasure(ctx context.Context, t *task.Task) error {
 	state, err := s.state(ctx, t.UserID)
-	if err == nil && state.Erasing(t.Erases) {
-		err = s.tokens().Erase(ctx, t.UserID, t.Erases)
+	if err == nil && state.Erasing(t.EraseEpoch) {
+		err = s.tokens().Erase(ctx, t.UserID, t.EraseEpoch)
 	}
 	if err != nil {
 		return err
 	}
 	return s.DB.Update(ctx, func(tx *txn.Tx) error {
 		state, err := accountstate.Get(tx, t.UserID)
-		if tx.Delete(task.Key(t.ID)); err != nil || !state.Erasing(t.Erases) {
-			return err
-		}
-		authenticator.Erase(tx, t.UserID)
-		version, deltaID, err := password.Erase(tx, t.UserID)
 		if err != nil {
 			return err
 		}
-		_, err = accountstate.Edit(tx, t.UserID, func(s *accountstate.State) { s.Erase(version, deltaID) })
+		tx.Delete(task.Key(t.ID))
+		if !state.Erasing(t.EraseEpoch) { // Another has finished it, and the ID may be in use again.
+			return nil
+		}
+		left := accountstate.Erasure{Timestamp: tx.Now().Unix()}
+		if left.Authenticators, err = authenticator.Erase(tx, t.UserID); err != nil {
+			return err
+		}
+		if left.Version, left.DeltaID, err = password.Erase(tx, t.UserID); err != nil {
+			return err
+		}
+		_, err = accountstate.Edit(tx, t.UserID, func(s *accountstate.State) { s.Erase(left) })
 		return err
 	})
 }

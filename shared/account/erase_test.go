@@ -52,7 +52,13 @@ func TestNothingOfAnErasedAccountWorksForTheNext(t *testing.T) {
 	version := try(w.keyed("erase"), w.accounts.Erase, annsAccount, "").Version
 
 	nothingComesBack := func() {
-		_, err := passwords.Delivery.Task(t.Context(), old.TaskID, 0)
+		try(w, passwords.Import, wire.ImportPasswordRequest{UserID: ann, Hash: aHash(1)}, problem.InvalidState)
+		try(w, w.devices.Import, annsSecret, problem.InvalidState)
+		_, err := passwords.Receive(t.Context(), wire.Source{Name: "peer", Users: []string{"*"}, AllowForce: true}, "never seen", wire.Delta{
+			UserID: ann, OldHash: new(""), NewHash: aHash(2), Ancestors: []string{}, Timestamp: w.Now.Unix() - 1, Operator: "user",
+		})
+		w.Expect(err, problem.InvalidState)
+		_, err = passwords.Delivery.Task(t.Context(), old.TaskID, 0)
 		w.Expect(err, problem.NotFound)
 		try(w.keyed("reset"), passwords.Reset, annsReset, problem.InvalidState)
 		try(w.keyed("session"), w.tokens.Refresh, annsSession, problem.InvalidState)
@@ -65,8 +71,7 @@ func TestNothingOfAnErasedAccountWorksForTheNext(t *testing.T) {
 	nothingComesBack()
 	require.Empty(t, w.tasks())
 	try(w, w.accounts.Status, annsID, problem.NotFound)
-	try(w, passwords.Import, wire.ImportPasswordRequest{UserID: ann, Hash: aHash(1)}, problem.InvalidState)
-	try(w, w.devices.Import, annsSecret, problem.InvalidState)
+	try(w, passwords.Import, wire.ImportPasswordRequest{UserID: ann, Hash: aHash(3)}, problem.InvalidState)
 	try(w, w.tokens.Refresh, annsSession, problem.InvalidState)
 
 	code := w.issue(wire.RefreshRequest{Subject: ann, Purpose: new("sign-up")})
@@ -75,7 +80,7 @@ func TestNothingOfAnErasedAccountWorksForTheNext(t *testing.T) {
 	nothingComesBack()
 	require.Equal(t, []wire.Task{next.Task}, w.tasks())
 	try(w, w.tokens.Verify, code, "")
-	try(w, w.devices.Import, annsSecret, "")
+	try(w, w.devices.Import, wire.ImportAuthenticatorRequest{Subject: ann, Secret: new("GEZDGNBVGY3TQOJQ")}, "")
 }
 
 func TestACallThatOverlapsAnEraseLeavesNothingToTheNextOwner(t *testing.T) {
@@ -153,5 +158,26 @@ func TestTheSweeperFinishesAnEraseWhoseNodeDied(t *testing.T) {
 				require.Empty(t, w.kindsHolding(ann))
 			})
 		}
+	}
+}
+
+func TestASlowFinisherLeavesTheNextAccountAlone(t *testing.T) {
+	for _, withTokens := range []bool{true, false} { // It stalls in a commit that deletes tokens, or in its last.
+		w := setUp(t)
+		w.addTarget("app")
+		w.reset()
+		if withTokens {
+			w.issue(annsSession)
+		}
+		w.deliver(try(w, w.accounts.Erase, annsAccount, "").Task, nil)
+		var session wire.VerifyTokenRequest
+		w.Overtake(func() {
+			w.sweep()
+			w.reset()
+			session = w.issue(annsSession)
+		})
+		w.sweep()
+		try(w, w.accounts.Passwords.Verify, annsLogin, "")
+		try(w, w.tokens.Verify, session, "")
 	}
 }

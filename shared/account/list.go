@@ -43,9 +43,10 @@ func (s Service) List(ctx context.Context, filter wire.AccountFilter) (wire.Acco
 func addEntry(tx *txn.Tx, list *wire.AccountList, entry accountstate.Entry, filter wire.AccountFilter) error {
 	if entry.ID == "" {
 		id, exists, err := record.Peek(tx, entry.Digest)
-		if entry.ID = id; err != nil || !exists {
+		if err != nil || !exists {
 			return err
 		}
+		entry.ID = id
 	}
 	if entry.ID == "" {
 		list.Unnamed++

@@ -81,6 +81,15 @@ func (w world) asRelease1(ids ...string) {
 	}))
 }
 
+func TestTheBackfillDoesNotBringAnErasedIDBack(t *testing.T) {
+	w := setUp(t)
+	w.reset()
+	w.asRelease1(ann)
+	w.Overtake(func() { try(w, w.accounts.Erase, annsAccount, "") })
+	require.NoError(t, w.accounts.BackfillFor(t.Context(), w.Store, time.Hour))
+	require.Empty(t, w.kindsHolding(ann))
+}
+
 func TestTheBackfillListsTheUsersOfRelease1(t *testing.T) {
 	w := setUp(t)
 	backfill := func() { require.NoError(t, w.accounts.BackfillFor(t.Context(), w.Store, time.Hour)) }

@@ -2,6 +2,7 @@ package authenticator
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/access/accountstate"
@@ -22,6 +23,17 @@ func adding(tx *txn.Tx, subject string, _ *record) error {
 	account, err := accountstate.Get(tx, subject)
 	tx.Depend(accountstate.Key(subject))
 	return cmp.Or(err, account.CheckActive())
+}
+
+// importing is adding for a secret that came from elsewhere.
+func importing(d device) permit {
+	return func(tx *txn.Tx, subject string, r *record) error {
+		account, err := accountstate.Get(tx, subject)
+		if err = cmp.Or(err, adding(tx, subject, r)); err == nil && slices.Contains(account.Erased.Authenticators, d.fingerprint()) {
+			return accountstate.ErrErased("secret")
+		}
+		return err
+	}
 }
 
 // guessing permits a check of a code.
@@ -59,5 +71,14 @@ func Unlock(tx *txn.Tx, subject string) (bool, error) {
 	return true, nil
 }
 
-// Erase is the step that deletes all that a subject has. Its account must be disabled.
-func Erase(tx *txn.Tx, subject string) { tx.Delete(keyOf(subject)) }
+// Erase is the step that deletes all that a subject has. Its account must be disabled. It returns
+// the fingerprints of the active secrets, so that an old file can't give them to the ID's next owner.
+func Erase(tx *txn.Tx, subject string) (fingerprints []string, err error) {
+	var r record
+	_, err = tx.Get(keyOf(subject), &r)
+	tx.Delete(keyOf(subject))
+	for _, d := range r.Active {
+		fingerprints = append(fingerprints, d.fingerprint())
+	}
+	return fingerprints, err
+}

@@ -58,7 +58,7 @@ func (s Service) Import(ctx context.Context, caller apikey.Caller, request wire.
 		return wire.AuthenticatorImported{}, err
 	}
 	d.ID = newID()
-	return change(ctx, s.DB, caller, request.Subject, request, adding, func(r *record, now time.Time) (wire.AuthenticatorImported, error) {
+	return change(ctx, s.DB, caller, request.Subject, request, importing(d), func(r *record, now time.Time) (wire.AuthenticatorImported, error) {
 		return wire.AuthenticatorImported{ID: d.ID}, r.add(d, now)
 	})
 }

@@ -47,13 +47,17 @@ type Update struct {
 
 // Check is the step that gives the refusal that Set would, and otherwise reports whether the
 // user exists. These refusals commit nothing, so call it before any step that checks a guess.
-// The policy comes first, so that its refusal is the same whether or not the user exists.
+// The policy comes first, so that a visitor who is shown its refusal doesn't learn the account's state.
 func (s *Service) Check(tx *txn.Tx, update Update) (exists bool, err error) {
-	if err := s.Policy.check(update.Password.text, update.UserID, ""); err != nil {
+	user, err := record.Load(tx, update.UserID)
+	if err != nil {
 		return false, err
 	}
-	user, _, err := s.check(tx, update)
-	return err == nil && user.Exists(), err
+	if err := cmp.Or(user.ChooseTargets(update.Targets), s.checkNew(user, update.Password, "")); err != nil {
+		return false, err
+	}
+	_, _, err = s.check(tx, update)
+	return user.Exists(), err
 }
 
 // check returns the user with the update's targets, and the targets before it.

@@ -41,7 +41,7 @@ func (s *Service) Scramble(ctx context.Context, tx *txn.Tx, user *record.User, n
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	return changed(s.Delivery.StartDisable(tx, user, change, verifiers, purpose.Erases))
+	return changed(s.Delivery.StartDisable(tx, user, change, verifiers, purpose.EraseEpoch))
 }
 
 // Disable resets a password to one that nobody learns. It also ends the account's tokens, and
@@ -64,7 +64,7 @@ func (s *Service) Disable(ctx context.Context, caller apikey.Caller, request wir
 		// The new task supersedes that of a disabled account, so it must do that one's work.
 		purpose := task.Purpose{Disables: account.Disabled()}
 		if account.Status == wire.AccountErasing {
-			purpose.Erases = account.DisabledEpoch
+			purpose.EraseEpoch = account.DisabledEpoch
 		}
 		answer, err := s.Scramble(ctx, tx, user, next, purpose)
 		if err == nil && !account.Disabled() {

@@ -67,8 +67,8 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 		switch {
 		case account.Status == wire.AccountErased:
 			return none, account.CheckActive()
-		case user.Precedes(in.DeltaID, account.Erased.DeltaID):
-			return none, problem.New(problem.InvalidState, "the change is one of an account that was erased")
+		case in.Timestamp < account.Erased.Timestamp, user.HadBy(account.Erased.DeltaID, in.DeltaID, ""):
+			return none, accountstate.ErrErased("change")
 		case !tx.Now().Before(earlier.ExpiresAt):
 			err = s.apply(tx, account, user, from.Name, in)
 			expiry := tx.Now().Add(receiptLife)

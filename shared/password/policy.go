@@ -52,8 +52,22 @@ func (p Policy) check(password, userID, old string) error {
 		return problem.New(problem.PasswordPolicy, "a password must not be the user's ID")
 	case same(norm.NFC.String(old)):
 		return problem.New(problem.PasswordPolicy, "the new password must differ from the old one, by more than case")
-	case slices.ContainsFunc(frequency.FrequencyLists["passwords"], same):
+	case isCommon(same):
 		return problem.New(problem.PasswordPolicy, "this is one of the most common passwords; choose another")
 	}
 	return nil
+}
+
+// alsoCommon are obvious passwords that zxcvbn leaves off its list, because it finds them as runs, repeats or words.
+var alsoCommon = []string{
+	"87654321", "987654321", "0987654321", "9876543210", "01234567", "012345678", "0123456789", "12341234", "123123123",
+	"123456123456", "12121212", "abcdefgh", "abcdefghi", "abcdefghij", "abcdabcd", "qwerqwer", "testtest",
+	"administrator", "adminadmin", "passwordpassword",
+}
+
+// isCommon looks at zxcvbn's names too, since it files a password such as "jennifer" only there.
+func isCommon(same func(string) bool) bool {
+	lists := frequency.FrequencyLists
+	return slices.ContainsFunc([][]string{lists["passwords"], alsoCommon, lists["female_names"], lists["male_names"], lists["surnames"]},
+		func(list []string) bool { return slices.ContainsFunc(list, same) })
 }

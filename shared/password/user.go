@@ -68,6 +68,9 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 		if err != nil {
 			return none, err
 		}
+		if user.HadBy(account.Erased.DeltaID, "", imported) {
+			return none, accountstate.ErrErased("hash")
+		}
 		if user.Exists() {
 			return none, problem.New(problem.Exists, "a user with this userId exists")
 		}

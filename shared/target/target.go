@@ -77,6 +77,8 @@ type Refusal struct {
 	Unforcible bool
 	// NoAccount marks the refusal of a target that has no account for the user.
 	NoAccount bool
+	// Closed marks that of a Lockstep node on which the user is disabled, erased or deleted.
+	Closed bool
 }
 
 func (r *Refusal) Error() string { return r.Detail }

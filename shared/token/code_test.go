@@ -265,3 +265,12 @@ func TestALinkIsACodeThatNobodyCanLock(t *testing.T) {
 	f.Wait(900 * time.Second)
 	f.verify(second, problem.Expired)
 }
+
+func TestAKeyThatCannotResetNeverSharesACodeThatRecovers(t *testing.T) {
+	f := setUp(t)
+	trusted := f
+	trusted.Caller = fixture.Admin
+	var recovers wire.Token
+	f.Overtake(func() { recovers = trusted.issue(aCode()) })
+	require.NotEqual(t, f.issue(aCode()).Value, recovers.Value)
+}

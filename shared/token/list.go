@@ -42,7 +42,8 @@ func (s Service) List(ctx context.Context, caller apikey.Caller, request wire.Li
 				if err != nil {
 					return page, err
 				}
-				if page.Cursor = key.Sort; t.hasLiveValue(tx.Now()) {
+				page.Cursor = key.Sort
+				if t.hasLiveValue(tx.Now()) {
 					page.Tokens = append(page.Tokens, t.view())
 				}
 			}

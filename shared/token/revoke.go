@@ -27,21 +27,25 @@ func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.
 	case !request.All && request.Except != nil:
 		return wire.Revocation{}, problem.Invalid("except", "applies only when all is true")
 	}
-	revoke := revokeOne
-	if request.All {
-		revoke = revokeAll
-	}
+	var listed listing
 	repeatable := idempotency.Request{Fields: request, Guard: accountstate.UntilErased(request.Subject)}
-	var last *txn.Tx
-	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (storedRevocation, error) {
+	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (answer storedRevocation, err error) {
 		tx.Touch() // A late repeat must not end a value issued since.
-		last = tx
-		live, err := revoke(tx, request)
-		return storedRevocation{Revoked: live}, err
+		if !request.All {
+			answer.Revoked, err = revokeOne(tx, request)
+			return answer, err
+		}
+		if answer.Revoked, err = revokeAll(tx, request); err == nil {
+			listed, err = list(tx, request.Subject)
+		}
+		return answer, err
 	})
-	if err == nil && request.All {
-		// The last attempt has read every token, and shows the state as it committed it, or found it.
-		s.sweep(ctx, func(context.Context) (listing, error) { return list(last, request.Subject) })
+	switch {
+	case err != nil || !request.All:
+	case caller.Idempotency != nil && caller.Idempotency.Replayed:
+		s.Sweep(ctx, request.Subject) // The listing has a state that was not committed.
+	default:
+		s.sweep(ctx, func(context.Context) (listing, error) { return listed, nil })
 	}
 	return wire.Revocation(answer), err
 }

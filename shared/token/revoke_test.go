@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/infra/test/fixture"
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -277,4 +278,34 @@ func TestASlowRepeatOfRevokeAllEndsNothingIssuedSinceTheAnswer(t *testing.T) {
 	for i, request := range issued {
 		f.show(request, []problem.Code{accepted, problem.Revoked}[i%2])
 	}
+}
+
+// oldState gives one GetMany the account's state as it was at an earlier moment.
+type oldState struct {
+	store.Store
+	earlier []store.Record
+	used    bool
+}
+
+func (s *oldState) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	if s.used {
+		return s.Store.GetMany(ctx, keys...)
+	}
+	s.used = true
+	records, err := s.Store.GetMany(ctx, keys[0])
+	return append(records, s.earlier...), err
+}
+
+func TestARefreshThatReadsAnOldStateEndsNoNewerValue(t *testing.T) {
+	f := setUp(t)
+	f.issue(aRotating(60, 30))
+	f.revokeAll()
+	earlier, err := f.Store.GetMany(t.Context(), accountstate.Key(subject))
+	f.Expect(err, accepted)
+	f.revokeAll()
+	session := f.issue(aRotating(60, 30))
+
+	f.Service.DB.Store = &oldState{Store: f.Store, earlier: earlier}
+	f.verify(f.issue(aRotating(60, 30)), accepted)
+	f.verify(session, accepted)
 }

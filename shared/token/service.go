@@ -53,6 +53,10 @@ func (s Service) Refresh(ctx context.Context, caller apikey.Caller, request wire
 		if err := t.refresh(asked, now); err != nil {
 			return wire.Token{}, err
 		}
+		if asked.Options.PasswordVersion != 0 {
+			// A tie to a password that has been replaced since the read would end the values issued since.
+			tx.Depend(accountstate.Key(asked.Name.Subject))
+		}
 		t.tie()
 		t.save(tx)
 		return t.current(), nil
@@ -66,7 +70,7 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
-	repeatable := idempotency.Request{Fields: presented, Guard: accountstate.UntilDisabled(presented.Name.Subject, problem.Revoked)}
+	repeatable := idempotency.Request{Fields: presented, Guard: accountstate.UntilEnded(presented.Name.Subject, presented.Name.key().Sort)}
 	if !presented.Rotate {
 		repeatable.Lifetime = idempotency.VerifyLifetime
 	}

@@ -20,10 +20,10 @@ func (s Service) Sweep(ctx context.Context, subject string) {
 	s.sweep(ctx, func(ctx context.Context) (listing, error) { return s.list(ctx, subject) })
 }
 
-func (s Service) sweep(ctx context.Context, read func(context.Context) (listing, error)) {
+func (s Service) sweep(ctx context.Context, listAll func(context.Context) (listing, error)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sweepTimeout)
 	defer cancel()
-	l, err := read(ctx)
+	l, err := listAll(ctx)
 	if err == nil {
 		err = s.updateAll(ctx, l, func(tx *txn.Tx, key store.Key, r record) {
 			if r.obey(key, l.account, tx.Now()) { // The state may be old by now, but what is dead stays dead.
@@ -80,8 +80,7 @@ func (s Service) list(ctx context.Context, subject string) (listing, error) {
 func (s Service) updateAll(ctx context.Context, l listing, update func(*txn.Tx, store.Key, record)) error {
 	return s.DB.UpdateInBatches(ctx, l.tx, l.keys, func(tx *txn.Tx, batch []store.Key) error {
 		for _, key := range batch {
-			var r record
-			found, err := tx.Get(key, &r)
+			r, found, err := read(tx, key, l.account)
 			if err != nil {
 				return err
 			}

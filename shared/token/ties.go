@@ -50,19 +50,25 @@ func load(tx *txn.Tx, n name) (*loaded, error) {
 // loadUnder reads a token whose account's state is known.
 func loadUnder(tx *txn.Tx, key store.Key, account accountstate.State) (t *loaded, err error) {
 	t = &loaded{key: key, account: account}
-	t.found, err = tx.Get(key, &t.record)
-	t.obey(key, account, tx.Now())
+	t.record, t.found, err = read(tx, key, account)
 	if t.Ties.Epoch < account.Erased.Epoch {
 		t.record, t.found = record{}, false // A refresh that overlapped the erase has left it.
 	}
+	t.obey(key, account, tx.Now())
 	return t, err
+}
+
+// read returns a token's record, with a stamp even if release 1 has dropped it.
+func read(tx *txn.Tx, key store.Key, account accountstate.State) (r record, found bool, err error) {
+	found, err = tx.Get(key, &r)
+	if !r.Ties.Stamped {
+		r.Ties = ties{Stamped: true, Epoch: account.SweptEpoch}
+	}
+	return r, found, err
 }
 
 // obey revokes the values that the account's state has ended, and reports whether that changed the record.
 func (r *record) obey(key store.Key, account accountstate.State, now time.Time) bool {
-	if !r.Ties.Stamped {
-		r.Ties = ties{Stamped: true, Epoch: account.SweptEpoch}
-	}
 	switch {
 	case r.Ties.Epoch < account.OldestLive(key.Sort):
 		return r.revoke(now)

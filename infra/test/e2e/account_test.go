@@ -252,6 +252,23 @@ func TestAfterARehashAPairStillKnowsTheImportedHash(t *testing.T) {
 	wantTask(t, a.Client, resetPassword(t, a.Client, user, "the third password"), "rejected")
 }
 
+func TestBothNodesOfAPairCanDisableAndEraseAnAccount(t *testing.T) {
+	t.Parallel()
+	a, b := harness.Start(t), harness.Start(t)
+	user := harness.Name("user")
+	pairUp(t, a, b, user)
+	wantTask(t, a.Client, resetPassword(t, a.Client, user, firstPassword), "COMMITTED")
+	for _, node := range []*harness.Node{a, b} {
+		wantTask(t, node.Client, *changeAccount(t, node.Client, "disable", user).Task, "COMMITTED")
+	}
+	for _, node := range []*harness.Node{a, b} {
+		changeAccount(t, node.Client, "erase", user)
+		harness.Eventually(t, "the account is erased", func() bool {
+			return node.Post("/v1/accounts/status", wire.UserRequest{UserID: user}).Outcome() == problem.NotFound
+		})
+	}
+}
+
 func TestCommonPasswordsCanBeAllowed(t *testing.T) {
 	t.Parallel()
 	resetPassword(t, harness.Start(t, "--allow-common-passwords").Client, "ann", "password")

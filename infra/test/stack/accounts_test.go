@@ -33,7 +33,7 @@ func (d *deployment) signUp(t *testing.T, id string, targets ...string) person {
 	changed, err := d.client.ResetPassword(ctx, wire.ResetRequest{UserID: id, NewPassword: firstPassword, Targets: append([]string{}, targets...)})
 	require.NoError(t, err)
 	d.wantTask(t, changed.Task.TaskID, wire.Committed, "")
-	session, err := d.client.RefreshToken(ctx, wire.RefreshRequest{Subject: id, Kind: new(wire.KindRotating)})
+	session, err := d.client.RefreshToken(ctx, wire.RefreshRequest{Subject: id, Kind: new(wire.KindRotating), PasswordVersion: &changed.Version})
 	require.NoError(t, err)
 	recovery, err := d.client.NewRecoveryCodes(ctx, id)
 	require.NoError(t, err)

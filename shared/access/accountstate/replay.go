@@ -12,17 +12,26 @@ func ErrReplay() error {
 }
 
 // UntilErased guards the answer to a request about an account.
-func UntilErased(id string) idempotency.Guard { return guard{id: id} }
+func UntilErased(id string) idempotency.Guard {
+	return guard{id: id, oldest: func(State) int64 { return 0 }}
+}
 
 // UntilDisabled guards an answer that accepts a credential, whose replay is as good as a
 // login. After a disable, the replay is refused with code.
 func UntilDisabled(id string, code problem.Code) idempotency.Guard {
-	return guard{id: id, afterDisable: code}
+	return guard{id: id, code: code, oldest: func(s State) int64 { return s.DisabledEpoch }}
 }
 
+// UntilEnded is UntilDisabled for a token, which a revoke of all and a recover end too.
+func UntilEnded(id, token string) idempotency.Guard {
+	return guard{id: id, code: problem.Revoked, oldest: func(s State) int64 { return s.OldestLive(token) }}
+}
+
+// guard refuses with code an answer from before the oldest epoch.
 type guard struct {
-	id           string
-	afterDisable problem.Code
+	id     string
+	code   problem.Code
+	oldest func(State) int64
 }
 
 func (g guard) Stamp(tx *txn.Tx) (int64, error) {
@@ -36,8 +45,8 @@ func (g guard) Check(tx *txn.Tx, stamp int64) error {
 		return err
 	case stamp < s.Erased.Epoch:
 		return ErrReplay()
-	case stamp < s.DisabledEpoch && g.afterDisable != "":
-		return problem.New(g.afterDisable, "the credential was disabled after this Idempotency-Key was first used")
+	case stamp < g.oldest(s):
+		return problem.New(g.code, "the credential was ended after this Idempotency-Key was first used")
 	}
 	return nil
 }

@@ -6,6 +6,8 @@
 package accountstate
 
 import (
+	"slices"
+
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/storage/kind"
@@ -49,9 +51,13 @@ func (p Password) Has(version int64) bool { return p.From <= version && version 
 type Erasure struct {
 	// Epoch is the first one after the erase.
 	Epoch int64 `json:"epoch"`
+	// Timestamp is its time, in Unix seconds as a delta's is.
+	Timestamp int64 `json:"timestamp"`
 	// Version and DeltaID are those of its last change.
 	Version int64  `json:"version,omitzero"`
 	DeltaID string `json:"deltaId,omitzero"`
+	// Authenticators are digests of the secrets that it had, and then those of earlier accounts.
+	Authenticators []string `json:"authenticators,omitempty"`
 }
 
 // A restore keeps the record, and with it a disable. It revokes every token anyway.
@@ -137,11 +143,20 @@ func (s *State) Suspend() {
 // Enable lets the authenticators work again. After an erase it starts a new account.
 func (s *State) Enable() { s.Status, s.Suspended = wire.AccountActive, false }
 
-// Erase leaves only the numbers that keep the old account's credentials and changes out.
-func (s *State) Erase(version int64, deltaID string) {
+// keptAuthenticators is twice what an account can have.
+const keptAuthenticators = 20
+
+// Erase leaves only what keeps the old account's credentials and changes out. It fills in the epoch.
+func (s *State) Erase(e Erasure) {
 	s.EndTokens()
-	s.SweptEpoch = s.Epoch
-	s.Status, s.Suspended, s.Erased = wire.AccountErased, false, Erasure{Epoch: s.Epoch, Version: version, DeltaID: deltaID}
+	e.Epoch, e.Authenticators = s.Epoch, slices.Concat(e.Authenticators, s.Erased.Authenticators)
+	e.Authenticators = e.Authenticators[:min(len(e.Authenticators), keptAuthenticators)]
+	s.Status, s.Suspended, s.SweptEpoch, s.Erased = wire.AccountErased, false, s.Epoch, e
+}
+
+// ErrErased is the refusal of something that belonged to an erased account, whose ID is in use again.
+func ErrErased(what string) error {
+	return problem.New(problem.InvalidState, "this %s is from before the account was erased", what)
 }
 
 // ReplacePassword ends the tokens that are tied to an earlier password. After an erase it starts a new account.

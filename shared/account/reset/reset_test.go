@@ -212,6 +212,25 @@ func TestARefusalByOneStepUndoesTheOther(t *testing.T) {
 	})
 }
 
+func TestThePolicysRefusalDoesNotTellWhoExists(t *testing.T) {
+	w := fixture.NewWorld(t)
+	passwords := fixture.Passwords(w.DB, hash.New(), &node{}, metrics.Discard{})
+	_, err := target.Registry{DB: w.DB}.Put(t.Context(), "app", wire.TargetRequest{
+		TargetSettings: wire.TargetSettings{Type: wire.TargetWebhook, URL: "http://127.0.0.1/never-called", Default: true, HashFormat: "bcrypt"},
+		Secret:         new(signing.NewSecret()),
+	})
+	require.NoError(t, err)
+	_, err = passwords.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: "known", NewPassword: oldPassword})
+	require.NoError(t, err)
+	for _, user := range []string{"known", "unknown"} {
+		for _, text := range []string{"password", strings.Repeat("too long for bcrypt ", 4)} {
+			signUp := wire.RecoverRequest{UserID: user, Purpose: "sign-up", Value: "junk", NewPassword: text, IfVersion: new(int64(0))}
+			_, err := reset.Service{Passwords: passwords}.Recover(t.Context(), fixture.Caller, signUp)
+			w.Expect(err, problem.PasswordPolicy)
+		}
+	}
+}
+
 func TestARivalForTheCodeStopsThePassword(t *testing.T) {
 	onEachStore(t, func(t *testing.T, n *node) {
 		user, code := n.forgetful(t, wire.KindCode)

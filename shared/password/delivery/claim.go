@@ -36,7 +36,8 @@ type outgoing struct {
 	delivery target.Delivery
 	// observe accepts whatever the target holds, as first contact and a force do.
 	observe bool
-	former  bool
+	// former and disables are those of the delivery and its task.
+	former, disables bool
 }
 
 // hashToRemember is the oldHash of the target's next delta, if it takes deltas.
@@ -123,6 +124,9 @@ func (s *Service) prepare(tx *txn.Tx, t *task.Task) (claim, error) {
 			continue
 		}
 		config, value, refusal := verifierFor(user, d.TargetID)
+		if refusal == nil && d.Former && !t.Disables && value != user.Delta.Verifiers[d.TargetID] { // It must not get the real password.
+			refusal = target.Rejected("the target's format has changed since the disable; disable the account again, or cancel")
+		}
 		if refusal != nil {
 			c.refused[d.TargetID] = refusal
 			continue
@@ -130,7 +134,7 @@ func (s *Service) prepare(tx *txn.Tx, t *task.Task) (claim, error) {
 		user.WillSend(config.ID, value.Fingerprint())
 		sent := target.Delivery{MessageID: d.MessageID, Delta: user.Delta.Message(user.LastHash(config.ID), value.Value), Verifier: value}
 		observe := !d.Former && (d.Force || t.Disables || !user.Contacted(config.ID))
-		c.outgoing = append(c.outgoing, outgoing{config: config, delivery: sent, observe: observe, former: d.Former})
+		c.outgoing = append(c.outgoing, outgoing{config: config, delivery: sent, observe: observe, former: d.Former, disables: t.Disables})
 	}
 	s.save(tx, t)
 	user.Save(tx)

@@ -72,8 +72,13 @@ func (w Worker) deliver(ctx context.Context, c claim, o outgoing) error {
 }
 
 func (o outgoing) resultOf(err error) task.Result {
+	refusal, refused := errors.AsType[*target.Refusal](err)
 	result := resultOf(err)
-	if refusal, ok := errors.AsType[*target.Refusal](err); ok && o.former && (refusal.Reason == wire.ReasonConflict || refusal.NoAccount) {
+	switch {
+	case !refused:
+	case o.disables && refusal.Closed:
+		return task.Result{Needless: true, Error: "left alone, since no password works there: " + result.Error}
+	case o.former && (refusal.Reason == wire.ReasonConflict || refusal.NoAccount || refusal.Closed):
 		return task.Result{Needless: true, Error: "left alone, since it is no longer one of the user's targets and " + result.Error}
 	}
 	return result

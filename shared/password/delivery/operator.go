@@ -137,11 +137,6 @@ func (s *Service) merge(tx *txn.Tx, failed *task.Task, action task.Action) (wire
 		}
 		deliveries = append(deliveries, next)
 	}
-	for _, d := range failed.Deliveries {
-		if d.Former && d.Status != wire.Committed {
-			deliveries = append(deliveries, task.Delivery{TargetID: d.TargetID, Target: d.Target, Former: true})
-		}
-	}
 	change := user.Merge(tx.Now(), chains, record.Origin{Action: wire.ActionForce, Operator: wire.DefaultOperator, Key: action.Key})
 	t, err := s.start(tx, user, change, &task.Task{Deliveries: deliveries, Purpose: failed.Purpose}, user.Delta.Verifiers, action)
 	if err != nil {

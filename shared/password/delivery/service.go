@@ -93,6 +93,7 @@ func (s *Service) start(tx *txn.Tx, user *record.User, change record.Change, t *
 	}
 	now := tx.Now()
 	if previous != nil && previous.Open {
+		verifiers = inheritFormer(t, previous, user, verifiers)
 		if err := previous.Supersede(now); err != nil {
 			return nil, err
 		}

@@ -49,10 +49,10 @@ func (r *Record) Has(in wire.Delta) (bool, error) {
 	return ok, nil
 }
 
-// Precedes reports whether the chain has both changes, and one is the other or comes before it.
-func (r *Record) Precedes(one, other string) bool {
-	at := slices.Index(r.IDs(), other)
-	return at >= 0 && slices.Contains(r.IDs()[at:], one)
+// HadBy reports whether the chain has a change with this ID or this hash, at or before the change last.
+func (r *Record) HadBy(last, deltaID, hash string) bool {
+	at := slices.Index(r.IDs(), last)
+	return at >= 0 && slices.ContainsFunc(r.Chain[at:], func(l Link) bool { return l.ID == deltaID || hash != "" && l.Digest == r.digest(hash) })
 }
 
 // Follow returns the change that a new delta from a source makes, if it builds

@@ -17,7 +17,7 @@ type Result struct {
 	// Busy means that the target was not called, because it was at its limit of calls.
 	Busy      bool
 	Confirmed bool
-	// Needless means that a former target holds no password of ours, and was left alone.
+	// Needless means that the target has no password that a disable must stop, and was left alone.
 	Needless   bool
 	Reason     wire.Reason
 	Error      string

@@ -52,13 +52,13 @@ type Task struct {
 type Purpose struct {
 	// Disables makes every attempt overwrite what the user's targets hold.
 	Disables bool `json:"disables,omitzero"`
-	// Erases is the epoch at which the account began to be erased. Once the task is
+	// EraseEpoch is the epoch at which the account began to be erased. Once the task is
 	// COMMITTED, it stays due until the sweeper has finished that, and deleted it.
-	Erases int64 `json:"erases,omitzero"`
+	EraseEpoch int64 `json:"eraseEpoch,omitzero"`
 }
 
 // ReadyToErase reports whether the task has done its part of an erase.
-func (t *Task) ReadyToErase() bool { return t.Erases != 0 && t.Status == wire.Committed }
+func (t *Task) ReadyToErase() bool { return t.EraseEpoch != 0 && t.Status == wire.Committed }
 
 // Delivery is a task's progress on one target.
 type Delivery struct {
@@ -128,7 +128,7 @@ func (t *Task) queue(now time.Time) {
 func (t *Task) View() wire.Task {
 	view := wire.Task{
 		TaskID: t.ID, DeltaID: t.DeltaID, UserID: t.UserID, Version: t.Version,
-		Status: t.Status, Reason: t.Reason, Open: t.Open, Held: t.Held(), Erases: t.Erases != 0, Retries: t.Retries, MaxRetries: t.MaxRetries,
+		Status: t.Status, Reason: t.Reason, Open: t.Open, Held: t.Held(), Erases: t.EraseEpoch != 0, Retries: t.Retries, MaxRetries: t.MaxRetries,
 		CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
 	}
 	for _, d := range t.Deliveries {

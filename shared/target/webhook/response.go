@@ -36,7 +36,7 @@ func (r response) outcome() error {
 	parts := []string{strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", r.status, http.StatusText(r.status))), string(details.Code), details.Detail}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 	switch {
-	case r.status == http.StatusConflict && details.Code != problem.Disabled: // No force gets past a disable.
+	case r.status == http.StatusConflict:
 		return conflictOf(details, text)
 	case r.status == http.StatusRequestTimeout, r.status == http.StatusTooManyRequests, r.status/100 == 5:
 		return errors.New(text)
@@ -64,7 +64,11 @@ func (r response) nodeVersion() int64 {
 // conflictOf explains why a force cannot work, if the receiver has not named its chain.
 // The explanation comes first, because a long error is cut at its end.
 func conflictOf(details problem.Error, text string) *target.Refusal {
+	if details.Code == problem.Disabled { // No force gets past that.
+		return &target.Refusal{Reason: wire.ReasonRejected, Detail: text, Closed: true}
+	}
 	conflict := target.Conflict("%s", text)
+	conflict.Closed = details.Code == problem.InvalidState
 	if conflict.Chain = chainOf(details); conflict.Chain != nil {
 		return conflict
 	}
