@@ -8,10 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/shared/access/accountstate"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/password/delivery"
+	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/platform/queue"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/target"
 )
 
@@ -130,6 +133,35 @@ func TestATokenEndsWithThePasswordThatItWasIssuedFor(t *testing.T) {
 	w.Overtake(func() { try(w, w.accounts.Passwords.Delete, annsID, "") })
 	try(w, w.tokens.Refresh, tied(3), problem.VersionConflict)
 	try(w, w.tokens.Verify, session, problem.Revoked)
+}
+
+func TestALoginOrTheNextChangeNoticesAPasswordThatRelease1Set(t *testing.T) {
+	for name, notice := range map[string]func(w world){
+		"a login": func(w world) { try(w, w.accounts.Passwords.Verify, annsLogin, "") },
+		"a delta that keeps the hash": func(w world) {
+			current, err := txn.Run(w.Context(), w.DB, func(tx *txn.Tx) (record.Record, error) { return record.Get(tx, ann) })
+			require.NoError(w, err)
+			_, err = w.accounts.Passwords.Receive(w.Context(), wire.Source{Name: "peer", Users: []string{"*"}}, "force", wire.Delta{
+				UserID: ann, OldHash: &current.Hash, NewHash: current.Hash, Timestamp: w.Now.Unix(), Operator: "admin",
+			})
+			require.NoError(w, err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, request := setUp(t), annsSession
+			request.PasswordVersion = new(w.reset().Version)
+			session := w.issue(request)
+			w.reset()
+			// Release 1 would have left the account's state as it was.
+			_, err := txn.Run(t.Context(), w.DB, func(tx *txn.Tx) (accountstate.State, error) {
+				return accountstate.Edit(tx, ann, func(s *accountstate.State) { s.ReplacePassword(1) })
+			})
+			require.NoError(t, err)
+			try(w, w.tokens.Verify, session, "")
+			notice(w)
+			try(w, w.tokens.Verify, session, problem.Revoked)
+		})
+	}
 }
 
 func TestAForceAnEnableAndAResetEachFinishWhatADisableHasLeft(t *testing.T) {
