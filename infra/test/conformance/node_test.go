@@ -60,6 +60,7 @@ func newNode(t *testing.T, first ...wire.TargetRequest) *node {
 	db := &txn.DB{Store: &n.store, Keyring: ring, Clock: func() time.Time { return time.Now().Add(time.Duration(n.skipped.Load())) }}
 	n.registry = target.Registry{DB: db}
 	n.Service = fixture.Passwords(db, quickHasher{hash.New()}, memory.New(), metrics.Discard{})
+	n.Policy.AllowCommon = true // Some awkward passwords are one character repeated.
 	for _, request := range first {
 		n.put(main, request)
 	}

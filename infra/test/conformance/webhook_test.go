@@ -103,7 +103,7 @@ func TestWebhookSendsTheChosenFormat(t *testing.T) {
 		expectPassword(t, p, user, awkwardPasswords[1], passwordA)
 		n.expectAudit(user, wire.AuditUnknown)
 
-		_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: strings.Repeat("x", 72) + "y"})
+		_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: user, NewPassword: strings.Repeat("x", 73)})
 		if refused := problem.CodeOf(err) == problem.PasswordPolicy; refused != (format == "bcrypt") {
 			t.Errorf("%s, 73 bytes: got %v", format, err)
 		}

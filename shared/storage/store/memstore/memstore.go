@@ -142,8 +142,8 @@ func copyOf(record store.Record) store.Record {
 	return record
 }
 
-// Watched is a Store that counts round trips, and lets a test inject faults. It is not
-// safe for concurrent use.
+// Watched is a Store that counts round trips, and lets a test inject faults. Use its
+// fields only between calls.
 type Watched struct {
 	Store
 	Trips int
@@ -151,11 +151,26 @@ type Watched struct {
 	BeforeCommit func() error
 	// ReadFault fails every Get and GetMany while it is set.
 	ReadFault error
+
+	watching sync.Mutex
+}
+
+func (s *Watched) count() {
+	s.watching.Lock()
+	defer s.watching.Unlock()
+	s.Trips++
+}
+
+func (s *Watched) takeBeforeCommit() (act func() error) {
+	s.watching.Lock()
+	defer s.watching.Unlock()
+	act, s.BeforeCommit = s.BeforeCommit, nil
+	return act
 }
 
 // Get implements store.Store.
 func (s *Watched) Get(ctx context.Context, key store.Key) (store.Record, error) {
-	s.Trips++
+	s.count()
 	if s.ReadFault != nil {
 		return store.Record{}, s.ReadFault
 	}
@@ -164,7 +179,7 @@ func (s *Watched) Get(ctx context.Context, key store.Key) (store.Record, error) 
 
 // GetMany implements store.Store.
 func (s *Watched) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
-	s.Trips++
+	s.count()
 	if s.ReadFault != nil {
 		return nil, s.ReadFault
 	}
@@ -173,15 +188,14 @@ func (s *Watched) GetMany(ctx context.Context, keys ...store.Key) ([]store.Recor
 
 // List implements store.Store.
 func (s *Watched) List(ctx context.Context, span store.Span) ([]store.Record, error) {
-	s.Trips++
+	s.count()
 	return s.Store.List(ctx, span)
 }
 
 // Commit implements store.Store.
 func (s *Watched) Commit(ctx context.Context, writes ...store.Write) error {
-	s.Trips++
-	if act := s.BeforeCommit; act != nil {
-		s.BeforeCommit = nil
+	s.count()
+	if act := s.takeBeforeCommit(); act != nil {
 		if err := act(); err != nil {
 			return err
 		}
