@@ -61,10 +61,7 @@ func (s Service) Status(ctx context.Context, caller apikey.Caller, request wire.
 }
 
 func describe(tx *txn.Tx, userID string) (account wire.Account, state accountstate.State, err error) {
-	if err := tx.Fetch(accountstate.Key(userID), record.Key(userID)); err != nil {
-		return account, state, err
-	}
-	if state, err = accountstate.Get(tx, userID); err != nil {
+	if state, err = accountstate.GetWith(tx, userID, record.Key(userID)); err != nil {
 		return account, state, err
 	}
 	account = wire.Account{UserID: userID, State: wire.AccountActive}

@@ -37,7 +37,7 @@ func (s Service) Erase(ctx context.Context, caller apikey.Caller, request wire.D
 	if err != nil {
 		return wire.AccountChanged{}, err
 	}
-	replayed := caller.Idempotency != nil && caller.Idempotency.Replayed
+	replayed := caller.Idempotency.WasReplayed()
 	switch erased, err := s.finishIfReady(ctx, request.UserID, e); {
 	case err != nil && replayed: // The stored answer has the ID, which may be erased by now.
 		return wire.AccountChanged{}, err

@@ -104,7 +104,7 @@ func (s Server) report(spec route.Spec, c *call, status int, err error) {
 	if c.audit.force {
 		attrs = append(attrs, slog.Bool("force", true))
 	}
-	if c.replayed() {
+	if c.caller.Idempotency.WasReplayed() {
 		attrs = append(attrs, slog.Bool("replayed", true))
 	}
 	if status == http.StatusServiceUnavailable {

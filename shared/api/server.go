@@ -86,8 +86,6 @@ type call struct {
 	audit  audited
 }
 
-func (c *call) replayed() bool { return c.caller.Idempotency != nil && c.caller.Idempotency.Replayed }
-
 type requestIDKey struct{}
 
 // WithRequestID makes a request use the ID that a gateway has already given it.
@@ -105,7 +103,7 @@ func (s Server) serve(b Binding, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 
 	answer, err := s.run(b, c)
-	if c.replayed() {
+	if c.caller.Idempotency.WasReplayed() {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	status := b.route.Status

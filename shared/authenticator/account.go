@@ -1,7 +1,6 @@
 package authenticator
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -12,24 +11,31 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
-// A permit refuses a call that the state of the subject's account does not allow.
-type permit func(tx *txn.Tx, subject string, r *record) error
+// call is what a rule is about to work on.
+type call struct {
+	tx      *txn.Tx
+	subject string
+	account accountstate.State
+	record  *record
+}
 
-func always(*txn.Tx, string, *record) error { return nil }
+// A permit refuses a call that the state of the subject's account does not allow.
+type permit func(call) error
+
+func always(call) error { return nil }
 
 // adding permits a new credential. The commit depends on the account's state, or a slow
 // call could land after an erase, and leave its secret to the next owner of the ID.
-func adding(tx *txn.Tx, subject string, _ *record) error {
-	account, err := accountstate.Get(tx, subject)
-	tx.Depend(accountstate.Key(subject))
-	return cmp.Or(err, account.CheckActive())
+func adding(c call) error {
+	c.tx.Depend(accountstate.Key(c.subject))
+	return c.account.CheckActive()
 }
 
 // importing is adding for a secret that came from elsewhere.
 func importing(d device) permit {
-	return func(tx *txn.Tx, subject string, r *record) error {
-		account, err := accountstate.Get(tx, subject)
-		if err = cmp.Or(err, adding(tx, subject, r)); err == nil && slices.Contains(account.Erased.Authenticators, d.fingerprint()) {
+	return func(c call) error {
+		err := adding(c)
+		if err == nil && slices.Contains(c.account.Erased.Authenticators, d.fingerprint()) {
 			return accountstate.ErrErased("secret")
 		}
 		return err
@@ -37,13 +43,11 @@ func importing(d device) permit {
 }
 
 // guessing permits a check of a code.
-func guessing(tx *txn.Tx, subject string, r *record) error {
-	switch account, err := accountstate.Get(tx, subject); {
-	case err != nil:
-		return err
-	case account.Disabled():
+func guessing(c call) error {
+	switch {
+	case c.account.Disabled():
 		return problem.New(problem.Revoked, "the account is disabled")
-	case account.Suspended && r.holdsAny(tx.Now()):
+	case c.account.Suspended && c.record.holdsAny(c.tx.Now()):
 		return problem.New(problem.Revoked, "the password was disabled, so authenticators are refused until there is a new one")
 	}
 	return nil

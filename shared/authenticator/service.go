@@ -149,13 +149,14 @@ func apply[A any](tx *txn.Tx, subject string, allowed permit, rule func(*record,
 		none A
 	)
 	key := keyOf(subject)
-	if err := tx.Fetch(key, accountstate.Key(subject)); err != nil {
+	account, err := accountstate.GetWith(tx, subject, key)
+	if err != nil {
 		return none, err
 	}
 	if _, err := tx.Get(key, &r); err != nil {
 		return none, err
 	}
-	if err := allowed(tx, subject, &r); err != nil {
+	if err := allowed(call{tx: tx, subject: subject, account: account, record: &r}); err != nil {
 		return none, err
 	}
 	now := tx.Now()

@@ -49,38 +49,32 @@ type Update struct {
 // user exists. These refusals commit nothing, so call it before any step that checks a guess.
 // The policy comes first, so that a visitor who is shown its refusal doesn't learn the account's state.
 func (s *Service) Check(tx *txn.Tx, update Update) (exists bool, err error) {
-	user, err := record.Load(tx, update.UserID)
+	account, user, err := load(tx, update.UserID)
 	if err != nil {
 		return false, err
 	}
-	if err := cmp.Or(user.ChooseTargets(update.Targets), s.checkNew(user, update.Password, "")); err != nil {
-		return false, err
-	}
-	_, _, err = s.check(tx, update)
-	return user.Exists(), err
+	return user.Exists(), cmp.Or(
+		user.ChooseTargets(update.Targets), s.checkNew(user, update.Password, ""), account.CheckEnabled(), user.CheckVersion(update.IfVersion))
 }
 
-// check returns the user with the update's targets, and the targets before it.
-func (s *Service) check(tx *txn.Tx, update Update) (user *record.User, before target.Configs, err error) {
-	account, err := accountstate.Get(tx, update.UserID)
-	if err != nil {
-		return nil, nil, err
+func load(tx *txn.Tx, userID string) (account accountstate.State, user *record.User, err error) {
+	if account, err = accountstate.Get(tx, userID); err == nil {
+		user, err = record.Load(tx, userID)
 	}
-	if user, err = record.Load(tx, update.UserID); err != nil {
-		return nil, nil, err
-	}
-	before = user.TargetConfigs()
-	return user, before, cmp.Or(
-		account.CheckEnabled(), user.CheckVersion(update.IfVersion), user.ChooseTargets(update.Targets), s.checkNew(user, update.Password, ""))
+	return account, user, err
 }
 
 // Set is Reset as a step, for a transaction that Run has started.
 func (s *Service) Set(ctx context.Context, tx *txn.Tx, update Update) (wire.Changed, error) {
-	user, before, err := s.check(tx, update)
+	account, user, err := load(tx, update.UserID)
 	if err != nil {
 		return wire.Changed{}, err
 	}
-	created := !user.Exists()
+	created, before := !user.Exists(), user.TargetConfigs()
+	err = cmp.Or(account.CheckEnabled(), user.CheckVersion(update.IfVersion), user.ChooseTargets(update.Targets), s.checkNew(user, update.Password, ""))
+	if err != nil {
+		return wire.Changed{}, err
+	}
 	answer, err := s.replace(ctx, tx, user, update.Password, update.Origin)
 	answer.Created = created
 	for _, config := range before {

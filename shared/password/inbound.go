@@ -49,15 +49,12 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 	fingerprint := store.Digest(in.UserID, in.NewHash)
 
 	return txn.Run(ctx, s.DB, func(tx *txn.Tx) (wire.DeltaApplied, error) {
-		if err := tx.Fetch(key, accountstate.Key(in.UserID)); err != nil {
+		account, err := accountstate.GetWith(tx, in.UserID, key)
+		if err != nil {
 			return none, err
 		}
 		var earlier receipt
 		if _, err := tx.Get(key, &earlier); err != nil {
-			return none, err
-		}
-		account, err := accountstate.Get(tx, in.UserID)
-		if err != nil {
 			return none, err
 		}
 		user, err := record.Load(tx, in.UserID)

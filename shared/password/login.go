@@ -63,13 +63,10 @@ type login struct {
 // hash fails to commit.
 func beginLogin(tx *txn.Tx, userID string) (l login, err error) {
 	l = login{tx: tx, userID: userID}
-	if err := tx.Fetch(lockoutKey(userID), accountstate.Key(userID)); err != nil {
+	if l.account, err = accountstate.GetWith(tx, userID, lockoutKey(userID)); err != nil {
 		return l, err
 	}
 	if l.lockout, err = loadLockout(tx, userID); err != nil {
-		return l, err
-	}
-	if l.account, err = accountstate.Get(tx, userID); err != nil {
 		return l, err
 	}
 	return l, l.lockout.Check(tx.Now())

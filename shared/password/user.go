@@ -56,11 +56,9 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 		fast, request.Hash = Secrets{s.Plaintext(imported)}, ""
 	}
 	repeatable := idempotency.Request{Fields: request, Secrets: fast, Guard: accountstate.UntilErased(request.UserID)}
+	named := true
 	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.PasswordImported, error) {
-		if err := tx.Fetch(lockoutKey(request.UserID), accountstate.Key(request.UserID)); err != nil {
-			return none, err
-		}
-		account, err := accountstate.Get(tx, request.UserID)
+		account, err := accountstate.GetWith(tx, request.UserID, lockoutKey(request.UserID))
 		if err := cmp.Or(err, account.CheckActive()); err != nil {
 			return none, err
 		}
@@ -72,6 +70,7 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 			return none, accountstate.ErrErased("hash")
 		}
 		if user.Exists() {
+			named = account.Password.Through == user.Version
 			return none, problem.New(problem.Exists, "a user with this userId exists")
 		}
 		if err := user.ChooseTargets(request.Targets); err != nil {
@@ -80,7 +79,7 @@ func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire
 		err = user.Import(tx, imported, record.Origin{Action: wire.ActionImport, Operator: wire.DefaultOperator, Key: caller.Name})
 		return wire.PasswordImported{Version: user.Version}, cmp.Or(err, clearLockout(tx, user.ID))
 	})
-	if problem.CodeOf(err) == problem.Exists {
+	if problem.CodeOf(err) == problem.Exists && !named {
 		// Release 1 kept only a digest of an imported ID, so importing the file again names its users.
 		return none, cmp.Or(s.DB.Update(ctx, func(tx *txn.Tx) error { return name(tx, request.UserID) }), err)
 	}

@@ -22,8 +22,11 @@ func nameOf(subject string, purpose *string) name {
 }
 
 func (n name) key() store.Key {
-	return store.Key{Partition: partition(n.Subject), Sort: store.Digest(n.Purpose)}
+	return store.Key{Partition: partition(n.Subject), Sort: digest(n.Purpose)}
 }
+
+// digest names a token among its subject's, in its key and in the account's state.
+func digest(purpose string) string { return store.Digest(purpose) }
 
 // partition holds all of a subject's tokens, so that one read finds them.
 func partition(subject string) string { return tokens.Partition(store.Digest(subject)) }

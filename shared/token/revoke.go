@@ -42,7 +42,7 @@ func (s Service) Revoke(ctx context.Context, caller apikey.Caller, request wire.
 	})
 	switch {
 	case err != nil || !request.All:
-	case caller.Idempotency != nil && caller.Idempotency.Replayed:
+	case caller.Idempotency.WasReplayed():
 		s.Sweep(ctx, request.Subject) // The listing has a state that was not committed.
 	default:
 		s.sweep(ctx, func(context.Context) (listing, error) { return listed, nil })
@@ -83,7 +83,7 @@ func revokeAll(tx *txn.Tx, request wire.RevokeRequest) (live int, err error) {
 	}
 	var except []string
 	for _, purpose := range request.Except {
-		except = append(except, name{Subject: request.Subject, Purpose: purpose}.key().Sort)
+		except = append(except, digest(purpose))
 	}
 	for _, t := range all {
 		if t.hasLiveValue(tx.Now()) && !slices.Contains(except, t.key.Sort) {

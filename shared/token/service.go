@@ -70,7 +70,7 @@ func (s Service) Verify(ctx context.Context, caller apikey.Caller, request wire.
 	if err != nil {
 		return wire.TokenVerified{}, err
 	}
-	repeatable := idempotency.Request{Fields: presented, Guard: accountstate.UntilEnded(presented.Name.Subject, presented.Name.key().Sort)}
+	repeatable := idempotency.Request{Fields: presented, Guard: accountstate.UntilEnded(presented.Name.Subject, digest(presented.Name.Purpose))}
 	if !presented.Rotate {
 		repeatable.Lifetime = idempotency.VerifyLifetime
 	}

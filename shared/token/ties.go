@@ -35,10 +35,7 @@ type loaded struct {
 // load reads a token and its account in one round trip.
 func load(tx *txn.Tx, n name) (*loaded, error) {
 	key := n.key()
-	if err := tx.Fetch(key, accountstate.Key(n.Subject)); err != nil {
-		return nil, err
-	}
-	account, err := accountstate.Get(tx, n.Subject)
+	account, err := accountstate.GetWith(tx, n.Subject, key)
 	if err != nil {
 		return nil, err
 	}

@@ -63,12 +63,21 @@ type Erasure struct {
 // A restore keeps the record, and with it a disable. It revokes every token anyway.
 var states = kind.Declare("acct", kind.Keep, kind.Nameless)
 
-// Key is where an account's state is stored. Fetch it with a credential's record, and Get costs no round trip.
+// Key is where an account's state is stored.
 func Key(id string) store.Key { return states.Key(store.Digest(id), "state") }
 
 // Get reads an account's state.
 func Get(tx *txn.Tx, id string) (s State, err error) {
 	_, err = tx.Get(Key(id), &s)
+	return s, err
+}
+
+// GetWith is Get, and in the same round trip reads another record for a later tx.Get.
+func GetWith(tx *txn.Tx, id string, other store.Key) (s State, err error) {
+	key := Key(id)
+	if err = tx.Fetch(other, key); err == nil {
+		_, err = tx.Get(key, &s)
+	}
 	return s, err
 }
 

@@ -83,7 +83,7 @@ var document = sync.OnceValues(openapi.Document)
 // Only a POST takes an idempotency key, so the handlers of other methods need no caller.
 
 func bindGet[Out any](r route.Route[wire.Empty, Out], get func(context.Context) (Out, error)) api.Binding {
-	return api.Bind(r, func(ctx context.Context, _ apikey.Caller, _ wire.Empty) (Out, error) { return get(ctx) })
+	return bindQuery(r, func(ctx context.Context, _ wire.Empty) (Out, error) { return get(ctx) })
 }
 
 func bindQuery[In, Out any](r route.Route[In, Out], get func(context.Context, In) (Out, error)) api.Binding {

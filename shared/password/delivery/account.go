@@ -81,7 +81,7 @@ func unlessErased(tx *txn.Tx, t *task.Task) (*task.Task, error) {
 // whose task it was, so a replay is guarded afterwards.
 func (s *Service) runOnTask(ctx context.Context, key *idempotency.Key, request idempotency.Request, decide func(*txn.Tx) (wire.Task, error)) (wire.Task, error) {
 	answer, err := idempotency.Run(ctx, s.DB, key, request, decide)
-	if err != nil || key == nil || !key.Replayed {
+	if err != nil || !key.WasReplayed() {
 		return answer, err
 	}
 	return txn.Run(ctx, s.DB, func(tx *txn.Tx) (wire.Task, error) {

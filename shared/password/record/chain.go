@@ -52,7 +52,11 @@ func (r *Record) Has(in wire.Delta) (bool, error) {
 // HadBy reports whether the chain has a change with this ID or this hash, at or before the change last.
 func (r *Record) HadBy(last, deltaID, hash string) bool {
 	at := slices.Index(r.IDs(), last)
-	return at >= 0 && slices.ContainsFunc(r.Chain[at:], func(l Link) bool { return l.ID == deltaID || hash != "" && l.Digest == r.digest(hash) })
+	if at < 0 {
+		return false
+	}
+	digest := r.digest(hash)
+	return slices.ContainsFunc(r.Chain[at:], func(l Link) bool { return l.ID == deltaID || hash != "" && l.Digest == digest })
 }
 
 // Follow returns the change that a new delta from a source makes, if it builds

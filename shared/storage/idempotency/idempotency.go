@@ -38,6 +38,9 @@ type Key struct {
 	Replayed bool
 }
 
+// WasReplayed is Replayed for a key that may be nil.
+func (k *Key) WasReplayed() bool { return k != nil && k.Replayed }
+
 // Request describes a request, so that a repeat can be told from a reused key.
 type Request struct {
 	// Fields are the request's values, which must marshal to JSON. They get a
