@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/route"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
+	"github.com/lockstep/lockstep/shared/platform/panics"
 	"github.com/lockstep/lockstep/shared/storage/idempotency"
 )
 
@@ -121,7 +122,7 @@ func (s Server) serve(b Binding, w http.ResponseWriter, r *http.Request) {
 func (s Server) run(b Binding, c *call) (answer any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: panic: %v\n%s", errInternal, cause, debug.Stack())
+			err = fmt.Errorf("%w: panic: %s\n%s", errInternal, panics.Cause(cause), debug.Stack())
 		}
 	}()
 	// The body is read before the key is looked up. Otherwise a slow store would

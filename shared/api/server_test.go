@@ -136,7 +136,7 @@ func TestA503SaysWhetherARetryMayHelp(t *testing.T) {
 		detail, logged string
 		transient      bool
 	}{
-		"a panic":          {work: func(context.Context, *txn.DB) error { panic("a bug") }, detail: "internal error", logged: "a bug"},
+		"a panic":          {work: func(context.Context, *txn.DB) error { panic("hunter2") }, detail: "internal error", logged: "server_test.go"},
 		"a changed byte":   {work: readAfter(func(r *store.Record) { r.Data[len(r.Data)-1] ^= 1 }), detail: "damaged", logged: "seal"},
 		"a cut record":     {work: readAfter(func(r *store.Record) { r.Data = r.Data[:2] }), detail: "damaged", logged: "seal"},
 		"a later format":   {work: readAfter(func(r *store.Record) { r.Data[0]++ }), detail: "newer version", logged: "format"},

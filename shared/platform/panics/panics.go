@@ -13,17 +13,18 @@ import (
 // ErrPanicked stands for a panic.
 var ErrPanicked = errors.New("the code panicked; its log says where")
 
-// Recover, when deferred, turns a panic into an error. It logs the stack, and of the
-// value only its type, unless Go's runtime made it.
+// Recover, when deferred, turns a panic into an error, and logs its stack and its Cause.
 func Recover(ctx context.Context, err *error) {
-	value := recover()
-	if value == nil {
-		return
+	if value := recover(); value != nil {
+		slog.ErrorContext(ctx, "the code panicked", "error", Cause(value), "stack", string(debug.Stack()))
+		*err = ErrPanicked
 	}
-	cause := fmt.Sprintf("%T", value)
+}
+
+// Cause is what a log may say of a panic's value: only its type, unless Go's runtime made it.
+func Cause(value any) string {
 	if fault, ok := value.(runtime.Error); ok {
-		cause = fault.Error()
+		return fault.Error()
 	}
-	slog.ErrorContext(ctx, "the code panicked", "error", cause, "stack", string(debug.Stack()))
-	*err = ErrPanicked
+	return fmt.Sprintf("%T", value)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/lockstep/lockstep/shared/platform/panics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 )
 
@@ -94,7 +95,7 @@ func (q *Queue) deliver(ctx context.Context, delivery Delivery, handle queue.Han
 func handleRecovering(ctx context.Context, message queue.Message, handle queue.Handler) (wait time.Duration, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			err = fmt.Errorf("panic: %s\n%s", panics.Cause(cause), debug.Stack())
 		}
 	}()
 	return handle(ctx, message)
