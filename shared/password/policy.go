@@ -52,7 +52,7 @@ func (p Policy) check(password, userID, old string) error {
 		return problem.New(problem.PasswordPolicy, "a password must not be the user's ID")
 	case same(norm.NFC.String(old)):
 		return problem.New(problem.PasswordPolicy, "the new password must differ from the old one, by more than case")
-	case isCommon(same):
+	case isCommon(password):
 		return problem.New(problem.PasswordPolicy, "this is one of the most common passwords; choose another")
 	}
 	return nil
@@ -66,8 +66,9 @@ var alsoCommon = []string{
 }
 
 // isCommon looks at zxcvbn's names too, since it files a password such as "jennifer" only there.
-func isCommon(same func(string) bool) bool {
-	lists := frequency.FrequencyLists
+func isCommon(password string) bool {
+	// The lists are in lower case. Going by way of upper case also folds letters such as the long s.
+	folded, lists := strings.ToLower(strings.ToUpper(password)), frequency.FrequencyLists
 	return slices.ContainsFunc([][]string{lists["passwords"], alsoCommon, lists["female_names"], lists["male_names"], lists["surnames"]},
-		func(list []string) bool { return slices.ContainsFunc(list, same) })
+		func(list []string) bool { return slices.Contains(list, folded) })
 }

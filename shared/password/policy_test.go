@@ -10,7 +10,7 @@ import (
 
 func TestThePolicyRefusesWhatAnyoneWouldGuessFirst(t *testing.T) {
 	const id, old = "Zoë@example.org", "the old one"
-	for _, text := range []string{"password", "PassWord", "12345678", "iloveyou", "Jennifer", "87654321", "qwertyuiop", "zzzZZZzzz", "éééééééé", "ZOE\u0308@example.org", "The Old One"} {
+	for _, text := range []string{"password", "PassWord", "paſſword", "12345678", "iloveyou", "Jennifer", "87654321", "qwertyuiop", "zzzZZZzzz", "éééééééé", "ZOE\u0308@example.org", "The Old One"} {
 		simulate(t, func(t *testing.T, n *node) {
 			_, err := n.Reset(t.Context(), fixture.Caller, wire.ResetRequest{UserID: id, NewPassword: old})
 			wantCode(t, err, "")

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -77,7 +78,7 @@ func (w *world) now() time.Duration { return time.Since(w.began) }
 // Goroutines that start together may therefore draw in any order.
 func (w *world) rng(label string) *rand.Rand {
 	hash := fnv.New64a()
-	_, _ = fmt.Fprint(hash, label, " ", w.seed, " ", int64(time.Since(w.began)))
+	_, _ = hash.Write(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte(label), w.seed), uint64(w.now())))
 	return rand.New(rand.NewPCG(hash.Sum64(), w.seed))
 }
 
