@@ -99,13 +99,13 @@ func (k Key) Compare(other Key) int {
 // Digest turns users' text into a part of a key. Different lists of parts give
 // different digests. It is not keyed: whoever can read the keys can test a guess.
 func Digest(parts ...string) string {
-	var text []byte
+	text := make([]byte, 0, 128) // Most fit, and so stay off the heap.
 	for _, part := range parts {
 		text = binary.AppendUvarint(text, uint64(len(part)))
 		text = append(text, part...)
 	}
 	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(text[:0], sum[:]))
 }
 
 // Revision identifies one write. It is random and positive; zero means "no record".

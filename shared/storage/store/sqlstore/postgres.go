@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -45,11 +46,13 @@ var (
 	}
 )
 
-// postgresEngine runs each call as one transaction on a primary.
+// postgresEngine runs each call, or group of calls, as one transaction on a primary.
 type postgresEngine struct {
 	pool     *pgxpool.Pool
 	setup    txSetup
 	watchdog *watchdog
+	reads    grouper[[]store.Key, []store.Record]
+	commits  grouper[[]store.Write, struct{}]
 }
 
 // OpenPostgres connects to the primary among the hosts of a postgres:// URL, which
@@ -69,7 +72,9 @@ func OpenPostgres(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the PostgreSQL database: %w", err)
 	}
-	return &Store{&postgresEngine{pool: pool, setup: setup, watchdog: startWatchdog(config.ConnConfig)}}, nil
+	e := &postgresEngine{pool: pool, setup: setup, watchdog: startWatchdog(config.ConnConfig)}
+	e.reads.run, e.commits.run = e.readTogether, e.commitTogether
+	return &Store{e}, nil
 }
 
 func (e *postgresEngine) query(ctx context.Context, s statement, visit func(row) error) error {
@@ -83,45 +88,36 @@ func (e *postgresEngine) query(ctx context.Context, s statement, visit func(row)
 	})
 }
 
-// commit takes one round trip for one write, and two for any other number.
-func (e *postgresEngine) commit(ctx context.Context, writes []store.Write) error {
-	var statements []statement
-	// Every commit locks its rows in the same order, so none can deadlock.
-	for _, write := range slices.SortedFunc(slices.Values(writes), func(a, b store.Write) int { return a.Key.Compare(b.Key) }) {
-		statements = append(statements, postgresStatements(write)...)
-	}
-	conditional := len(statements)
-	if len(writes) == 1 {
-		statements = append(statements, commitTx) // A conflict leaves nothing to undo.
-	}
-	return e.transact(ctx, func() bool { return false }, func(ctx context.Context, tx postgresTx) error {
-		affected, err := tx.begin(ctx, func(row) error { return nil }, statements...)
-		switch {
-		case err != nil:
-			return err
-		case slices.Contains(affected[:conditional], 0):
-			return store.ErrConflict
-		case len(writes) == 1:
-			return nil
-		}
-		return tx.end(ctx, "COMMIT")
-	})
+func (e *postgresEngine) get(ctx context.Context, keys []store.Key) ([]store.Record, error) {
+	return e.reads.do(ctx, keys)
 }
 
-// postgresStatements each affect one row, or none if the record is not as expected.
-func postgresStatements(w store.Write) []statement {
-	switch {
-	case !w.CheckOnly:
-		return []statement{statementFor(w)}
-	case w.Expect != 0:
-		return []statement{{lockRecord, []any{w.Key.Partition, w.Key.Sort, int64(w.Expect)}}}
+// readTogether takes one round trip.
+func (e *postgresEngine) readTogether(ctx context.Context, group []*member[[]store.Key, []store.Record]) {
+	var keys []store.Key
+	for _, m := range group {
+		keys = append(keys, m.in...)
 	}
-	// A row that is absent can't be locked. Inserting and deleting one has the
-	// same effect: other inserts of this key wait for the end of the transaction.
-	const placeholder = -1 // No real record has this revision.
-	return []statement{
-		statementFor(store.Write{Record: store.Record{Key: w.Key, Revision: placeholder}}),
-		statementFor(store.Write{Record: store.Record{Key: w.Key}, Expect: placeholder, Delete: true}),
+	slices.SortFunc(keys, store.Key.Compare)
+	statements := append(lookups(slices.Compact(keys)), commitTx)
+
+	found := map[store.Key]store.Record{}
+	err := e.transact(ctx, func() bool { return true }, func(ctx context.Context, tx postgresTx) error {
+		clear(found)
+		_, err := tx.begin(ctx, eachRecord(func(record store.Record) error {
+			found[record.Key] = record
+			return nil
+		}), statements...)
+		return err
+	})
+	for _, m := range group {
+		m.err = err
+		for _, key := range m.in {
+			if record, ok := found[key]; ok && err == nil {
+				record.Data = bytes.Clone(record.Data) // Another member may have asked for it too.
+				m.out = append(m.out, record)
+			}
+		}
 	}
 }
 

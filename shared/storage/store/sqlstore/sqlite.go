@@ -6,19 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
-	"modernc.org/sqlite"
-	sqlitecodes "modernc.org/sqlite/lib"
-
 	"github.com/lockstep/lockstep/shared/storage/store"
+)
+
+const (
+	selectRevision = `SELECT revision FROM lockstep_records WHERE pk = $1 AND sk = $2`
+	sqlitePurge    = `DELETE FROM lockstep_records WHERE rowid IN (SELECT rowid FROM lockstep_records WHERE purge_at <= $1 LIMIT $2) RETURNING pk, sk`
 )
 
 var (
@@ -37,10 +39,13 @@ var (
 	}
 )
 
-// sqliteEngine reads through a pool of connections and writes through one.
+// sqliteEngine reads from its cache or through a pool of connections, and writes through one.
 type sqliteEngine struct {
-	readers *preparedDB
+	// readers holds the connections that are free. It is closed once they all are.
+	readers chan *sqliteConn
 	writer  *sqliteWriter
+	cache   *sqliteCache
+	closing sync.Once
 }
 
 // OpenSQLite opens the database in a file, which it creates with mode 0600 if there is
@@ -61,35 +66,46 @@ func openSQLite(ctx context.Context, file string) (*sqliteEngine, error) {
 	if err := createPrivate(file); err != nil {
 		return nil, err
 	}
-	writing, err := connectSQLite(file, writerPragmas, 1)
-	if err != nil {
+	if err := migrateSQLite(ctx, sqliteURI(file, writerPragmas)); err != nil {
 		return nil, err
 	}
-	if err := migrateSQLite(ctx, writing.DB); err != nil {
-		return nil, errors.Join(err, writing.Close())
+	// Each commit empties every reader's pages, so spare readers cost time. A scan's visitor needs a second.
+	readers := max(2, runtime.GOMAXPROCS(0))
+	var conns []*sqliteConn
+	for _, pragmas := range append([][]string{writerPragmas}, slices.Repeat([][]string{readerPragmas}, 1+readers)...) {
+		conn, err := connectSQLite(sqliteURI(file, pragmas))
+		if err != nil {
+			for _, opened := range conns {
+				_ = opened.close() // The first error is the one to fix.
+			}
+			return nil, err
+		}
+		conns = append(conns, conn)
 	}
-	if err := writing.prepare(ctx, writerStatements); err != nil {
-		return nil, errors.Join(err, writing.Close())
+	e := &sqliteEngine{readers: make(chan *sqliteConn, readers), cache: newSQLiteCache(conns[1])}
+	e.writer = startWriter(conns[0], e.cache)
+	for _, conn := range conns[2:] {
+		e.readers <- conn
 	}
-	// Each commit empties every reader's cache, so spare readers cost time. A scan's visitor needs a second.
-	readers, err := connectSQLite(file, readerPragmas, max(2, runtime.GOMAXPROCS(0)))
-	if err != nil {
-		return nil, errors.Join(err, writing.Close())
-	}
-	reads := slices.AppendSeq(append([]string{selectSpan, selectAfter, selectKeys}, selectMany...), maps.Values(indexQueries))
-	if err := readers.prepare(ctx, reads); err != nil {
-		return nil, errors.Join(err, readers.Close(), writing.Close())
-	}
-	return &sqliteEngine{readers: readers, writer: startWriter(writing)}, nil
+	return e, nil
+}
+
+func sqliteURI(file string, pragmas []string) string {
+	options := url.Values{"_pragma": pragmas, "_txlock": {"immediate"}}
+	return (&url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(file)), RawQuery: options.Encode()}).String()
 }
 
 // migrateSQLite waits for another process that is making the same new file. The switch
 // to WAL is the one step for which SQLite does not wait by itself.
-func migrateSQLite(ctx context.Context, db *sql.DB) error {
+func migrateSQLite(ctx context.Context, uri string) error {
+	db, err := sql.Open("sqlite", uri)
+	if err != nil {
+		return err
+	}
 	for giveUp := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		err := sqliteError(migrate(ctx, db, sqliteDialect))
 		if !errors.Is(err, store.ErrBusy) || time.Now().After(giveUp) {
-			return err
+			return errors.Join(err, db.Close())
 		}
 	}
 }
@@ -107,75 +123,97 @@ func createPrivate(file string) error {
 	return f.Close()
 }
 
-// preparedDB is a pool of connections with its statements, by their text.
-type preparedDB struct {
-	*sql.DB
-	statements map[string]*sql.Stmt
-}
-
-func connectSQLite(file string, pragmas []string, connections int) (*preparedDB, error) {
-	options := url.Values{"_pragma": pragmas, "_txlock": {"immediate"}}
-	uri := url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(file)), RawQuery: options.Encode()}
-	db, err := sql.Open("sqlite", uri.String())
-	if err != nil {
+func (e *sqliteEngine) get(ctx context.Context, keys []store.Key) ([]store.Record, error) {
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return &preparedDB{DB: db, statements: map[string]*sql.Stmt{}}, nil
-}
-
-func (db *preparedDB) prepare(ctx context.Context, texts []string) (err error) {
-	for _, text := range texts {
-		if db.statements[text], err = db.PrepareContext(ctx, text); err != nil {
-			return err
+	return e.cache.get(keys, func() (records []store.Record, err error) {
+		for _, lookup := range lookups(keys) {
+			if err := e.query(ctx, lookup, collectInto(&records)); err != nil {
+				return nil, err
+			}
 		}
-	}
-	return nil
+		return records, nil
+	})
 }
 
 func (e *sqliteEngine) query(ctx context.Context, s statement, visit func(row) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// Watching a context costs goroutines, and more time than most reads take.
-	rows, err := e.readers.statements[s.text].QueryContext(context.WithoutCancel(ctx), s.args...)
-	if err != nil {
-		return sqliteError(err)
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err := ctx.Err(); err != nil {
-			return err
+	select {
+	case conn, open := <-e.readers:
+		if !open {
+			return errClosed
 		}
-		if err := visit(rows); err != nil {
-			return err
-		}
+		defer func() { e.readers <- conn }()
+		return conn.query(s, func(r row) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return visit(r)
+		})
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return sqliteError(rows.Err())
 }
 
 func (e *sqliteEngine) commit(ctx context.Context, writes []store.Write) error {
-	_, err := e.writer.submit(ctx, func(tx sqliteTx) (int, error) { return tx.apply(writes) })
+	_, err := e.writer.submit(ctx, func(conn *sqliteConn) ([]store.Write, error) { return writes, apply(conn, writes) })
 	return err
 }
 
+// apply makes all of the writes or none. Nobody else is writing, so checking the
+// revisions first does the work of a savepoint. The first write, unless it is CheckOnly,
+// is checked by its own statement.
+func apply(conn *sqliteConn, writes []store.Write) error {
+	for i, write := range writes {
+		if i == 0 && !write.CheckOnly {
+			continue
+		}
+		revision, err := conn.number(statement{selectRevision, []any{write.Key.Partition, write.Key.Sort}})
+		if err != nil {
+			return err
+		}
+		if store.Revision(revision) != write.Expect {
+			return store.ErrConflict
+		}
+	}
+	for i, write := range writes {
+		if write.CheckOnly {
+			continue
+		}
+		changed, err := conn.exec(statementFor(write))
+		if err != nil {
+			return err
+		}
+		if i == 0 && changed == 0 {
+			return store.ErrConflict
+		}
+	}
+	return nil
+}
+
 func (e *sqliteEngine) purge(ctx context.Context, now time.Time) (int, error) {
-	return e.writer.submit(ctx, func(tx sqliteTx) (int, error) {
-		return tx.exec(statement{sqlitePurge, []any{now.UnixMilli(), purgeBatch}})
+	return e.writer.submit(ctx, func(conn *sqliteConn) (deleted []store.Write, err error) {
+		err = conn.query(statement{sqlitePurge, []any{now.UnixMilli(), int64(purgeBatch)}}, func(r row) error {
+			write := store.Write{Delete: true}
+			err := r.Scan(&write.Key.Partition, &write.Key.Sort)
+			deleted = append(deleted, write)
+			return err
+		})
+		return deleted, err
 	})
 }
 
-func (e *sqliteEngine) close() error {
-	// The last connection to close folds the log into the database.
-	return errors.Join(e.readers.Close(), e.writer.close())
-}
-
-// sqliteError marks a lock that another process held for too long.
-func sqliteError(err error) error {
-	const primaryCode = 0xff
-	if cause, ok := errors.AsType[*sqlite.Error](err); ok && cause.Code()&primaryCode == sqlitecodes.SQLITE_BUSY {
-		return fmt.Errorf("%w: %w", store.ErrBusy, err)
-	}
+func (e *sqliteEngine) close() (err error) {
+	e.closing.Do(func() {
+		for range cap(e.readers) {
+			err = errors.Join(err, (<-e.readers).close())
+		}
+		close(e.readers)
+		// The last connection to close folds the log into the database.
+		err = errors.Join(err, e.cache.close(), e.writer.close())
+	})
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,14 +44,22 @@ func TestSQLiteLeavesAnotherKindOfFileAlone(t *testing.T) {
 }
 
 func TestSQLiteWaitsForTheDisk(t *testing.T) {
-	writer := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t).engine.(*sqliteEngine).writer.db
-	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "secure_delete": "1"} {
-		var got string
-		require.NoError(t, writer.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got))
-		if got != want {
-			t.Errorf("%s is %s, want %s", pragma, got, want)
-		}
+	s := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t)
+	for pragma, want := range map[string]any{"journal_mode": "wal", "synchronous": int64(2), "secure_delete": int64(1)} {
+		require.Equal(t, want, askWriter(t, s, "PRAGMA "+pragma), pragma)
 	}
+}
+
+// askWriter runs a query for one value on the writer's own connection.
+func askWriter(t *testing.T, s *Store, text string) (value any) {
+	_, err := s.engine.(*sqliteEngine).writer.submit(t.Context(), func(conn *sqliteConn) ([]store.Write, error) {
+		return nil, conn.query(statement{text: text}, func(r row) error {
+			value = r.(sqliteRow)[0]
+			return nil
+		})
+	})
+	require.NoError(t, err)
+	return value
 }
 
 // The test runs itself again as a writer, which prints each commit that was answered.
@@ -111,8 +120,7 @@ func commitForever(t *testing.T, s *Store) {
 
 func TestSQLiteRecoversFromAFullDisk(t *testing.T) {
 	s := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t)
-	_, err := s.engine.(*sqliteEngine).writer.db.ExecContext(t.Context(), "PRAGMA max_page_count = 20")
-	require.NoError(t, err)
+	askWriter(t, s, "PRAGMA max_page_count = 20")
 	large := record("large")
 	large.Data = make([]byte, store.MaxDataSize)
 	if err := s.Commit(t.Context(), record("half"), large); err == nil || errors.Is(err, store.ErrConflict) || !strings.Contains(err.Error(), "full") {
@@ -123,17 +131,14 @@ func TestSQLiteRecoversFromAFullDisk(t *testing.T) {
 }
 
 func TestSQLiteReadsSeekInsteadOfScanning(t *testing.T) {
-	readers := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t).engine.(*sqliteEngine).readers
-	for text := range readers.statements {
-		rows, err := readers.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+text, slices.Repeat([]any{1}, 2*keysPerSelect)...)
-		require.NoError(t, err)
+	s := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t)
+	for _, text := range slices.Concat(selectMany, slices.Collect(maps.Values(indexQueries)), []string{selectSpan, selectKeys, selectAfter, selectRevision}) {
 		var steps []string
-		for rows.Next() {
-			var step string
-			require.NoError(t, rows.Scan(new(int), new(int), new(int), &step))
-			steps = append(steps, step)
-		}
-		require.NoError(t, errors.Join(rows.Err(), rows.Close()))
+		plan := statement{"EXPLAIN QUERY PLAN " + text, slices.Repeat([]any{int64(1)}, 2*keysPerSelect)}
+		require.NoError(t, s.engine.query(t.Context(), plan, func(r row) error {
+			steps = append(steps, "")
+			return r.Scan(new(int64), new(int64), new(int64), &steps[len(steps)-1])
+		}))
 		steps = slices.DeleteFunc(steps, func(step string) bool {
 			return slices.Contains([]string{"COMPOUND QUERY", "LEFT-MOST SUBQUERY", "UNION ALL"}, step)
 		})

@@ -1,8 +1,8 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"runtime"
 	"sync"
@@ -13,46 +13,37 @@ import (
 // maxGroup bounds how many commits share one transaction.
 const maxGroup = 256
 
-const (
-	selectRevision = `SELECT revision FROM lockstep_records WHERE pk = $1 AND sk = $2`
-	sqlitePurge    = `DELETE FROM lockstep_records WHERE rowid IN (SELECT rowid FROM lockstep_records WHERE purge_at <= $1 LIMIT $2)`
-)
-
-var (
-	writerStatements = []string{insertRecord, updateRecord, deleteRecord, selectRevision, sqlitePurge}
-
-	errClosed = errors.New("the store is closed")
-)
+var errClosed = errors.New("the store is closed")
 
 // sqliteWriter does all of the writing. The jobs that arrive while it waits for
 // the disk share its next transaction, and so one fsync.
 type sqliteWriter struct {
-	db      *preparedDB
+	conn    *sqliteConn
+	cache   *sqliteCache
 	jobs    chan *job
 	closing chan struct{}
-	stop    func()
 	running sync.WaitGroup
 }
 
-// job is one caller's part of a transaction. Its work returns the number of
-// records that it changed. It may return store.ErrConflict only if it changed
-// none; any other error fails the whole group.
+// work is one caller's part of a transaction, and returns the writes that it made. It may
+// return store.ErrConflict only if it made none; any other error fails the whole group.
+type work func(*sqliteConn) ([]store.Write, error)
+
 type job struct {
-	work    func(sqliteTx) (int, error)
-	changed int
-	err     error
-	done    chan struct{}
+	work work
+	made []store.Write
+	err  error
+	done chan struct{}
 }
 
-func startWriter(db *preparedDB) *sqliteWriter {
-	w := &sqliteWriter{db: db, jobs: make(chan *job), closing: make(chan struct{})}
-	w.stop = sync.OnceFunc(func() { close(w.closing) })
+func startWriter(conn *sqliteConn, cache *sqliteCache) *sqliteWriter {
+	w := &sqliteWriter{conn: conn, cache: cache, jobs: make(chan *job), closing: make(chan struct{})}
 	w.running.Go(w.run)
 	return w
 }
 
-// submit returns once the work is on the disk.
-func (w *sqliteWriter) submit(ctx context.Context, work func(sqliteTx) (int, error)) (int, error) {
+// submit returns the number of writes that the work made, once they are on the disk.
+func (w *sqliteWriter) submit(ctx context.Context, work work) (int, error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -66,31 +57,25 @@ func (w *sqliteWriter) submit(ctx context.Context, work func(sqliteTx) (int, err
 	}
 	select {
 	case <-j.done:
-		return j.changed, j.err
+		return len(j.made), j.err
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 }
 
 func (w *sqliteWriter) close() error {
-	w.stop()
+	close(w.closing)
 	w.running.Wait()
-	return w.db.Close()
+	return w.conn.close()
 }
 
 func (w *sqliteWriter) run() {
 	for {
 		select {
 		case first := <-w.jobs:
-			group, err := w.transact(first)
-			// A conflict also waits for the commit, and fails with it, since its cause may be an
-			// earlier job of the same group.
-			for _, j := range group {
-				if err != nil {
-					j.changed, j.err = 0, err
-				}
-				close(j.done)
-			}
+			w.finish(w.transact(first))
+		case <-w.cache.behind:
+			w.cache.catchUp(w.conn, nil)
 		case <-w.closing:
 			return
 		}
@@ -100,21 +85,42 @@ func (w *sqliteWriter) run() {
 // transact runs first and every job that is waiting behind it.
 func (w *sqliteWriter) transact(first *job) ([]*job, error) {
 	group := []*job{first}
-	tx, err := w.db.BeginTx(context.Background(), nil)
-	if err != nil {
-		return group, sqliteError(err)
+	if _, err := w.conn.exec(statement{text: "BEGIN IMMEDIATE"}); err != nil {
+		return group, err
 	}
-	bound := sqliteTx{tx: tx, db: w.db, statements: map[string]*sql.Stmt{}}
 	for j := first; ; group = append(group, j) {
-		if j.changed, j.err = j.work(bound); j.err != nil && !errors.Is(j.err, store.ErrConflict) {
-			return group, errors.Join(j.err, tx.Rollback())
+		if j.made, j.err = j.work(w.conn); j.err != nil && !errors.Is(j.err, store.ErrConflict) {
+			return group, j.err
 		}
 		if len(group) == maxGroup {
-			return group, tx.Commit()
+			break
 		}
 		if j = w.waiting(); j == nil {
-			return group, tx.Commit()
+			break
 		}
+	}
+	_, err := w.conn.exec(commitTx)
+	return group, err
+}
+
+// finish answers a group's jobs. A conflict also waits for the commit, and fails with
+// it, since its cause may be an earlier job of the same group.
+func (w *sqliteWriter) finish(group []*job, failure error) {
+	var made []store.Write
+	for _, j := range group {
+		if j.err = cmp.Or(failure, j.err); j.err != nil {
+			j.made = nil
+		}
+		made = append(made, j.made...)
+	}
+	if failure == nil {
+		w.cache.catchUp(w.conn, made)
+	} else {
+		_, _ = w.conn.exec(statement{text: "ROLLBACK"}) // After some errors, SQLite has done that.
+		w.cache.forget()                                 // A commit that fails may still have applied.
+	}
+	for _, j := range group {
+		close(j.done)
 	}
 }
 
@@ -132,59 +138,4 @@ func (w *sqliteWriter) waiting() *job {
 		}
 		runtime.Gosched()
 	}
-}
-
-// sqliteTx is a transaction with the prepared statements that it has used.
-type sqliteTx struct {
-	tx         *sql.Tx
-	db         *preparedDB
-	statements map[string]*sql.Stmt
-}
-
-// apply makes all of the writes or none. Nobody else is writing, so checking the
-// revisions first does the work of a savepoint. The first write, unless it is CheckOnly,
-// is checked by its own statement.
-func (t sqliteTx) apply(writes []store.Write) (int, error) {
-	for i, write := range writes {
-		if i == 0 && !write.CheckOnly {
-			continue
-		}
-		var revision int64
-		err := t.prepared(selectRevision).QueryRowContext(context.Background(), write.Key.Partition, write.Key.Sort).Scan(&revision)
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
-			return 0, err
-		}
-		if store.Revision(revision) != write.Expect {
-			return 0, store.ErrConflict
-		}
-	}
-	for i, write := range writes {
-		if write.CheckOnly {
-			continue
-		}
-		changed, err := t.exec(statementFor(write))
-		if err != nil {
-			return 0, err
-		}
-		if i == 0 && changed == 0 {
-			return 0, store.ErrConflict
-		}
-	}
-	return len(writes), nil
-}
-
-func (t sqliteTx) exec(s statement) (int, error) {
-	result, err := t.prepared(s.text).ExecContext(context.Background(), s.args...)
-	if err != nil {
-		return 0, err
-	}
-	changed, err := result.RowsAffected()
-	return int(changed), err
-}
-
-func (t sqliteTx) prepared(text string) *sql.Stmt {
-	if t.statements[text] == nil {
-		t.statements[text] = t.tx.StmtContext(context.Background(), t.db.statements[text])
-	}
-	return t.statements[text]
 }

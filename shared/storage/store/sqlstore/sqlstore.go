@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/shared/storage/store"
@@ -21,6 +20,8 @@ type Store struct{ engine engine }
 
 // engine is what differs between the databases.
 type engine interface {
+	// get is store.Store's GetMany.
+	get(ctx context.Context, keys []store.Key) ([]store.Record, error)
 	// query calls visit for each row of a statement, all from one snapshot.
 	query(ctx context.Context, s statement, visit func(row) error) error
 	// commit is store.Store's Commit, for one or more writes.
@@ -50,19 +51,7 @@ func (s *Store) GetMany(ctx context.Context, keys ...store.Key) ([]store.Record,
 	if err := store.CheckReads(keys); err != nil {
 		return nil, err
 	}
-	var all []store.Record
-	for some := range slices.Chunk(keys, keysPerSelect) {
-		args := make([]any, 0, 2*len(some))
-		for _, key := range some {
-			args = append(args, key.Partition, key.Sort)
-		}
-		records, err := s.collect(ctx, statement{selectMany[len(some)-1], args})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, records...)
-	}
-	return all, nil
+	return s.engine.get(ctx, keys)
 }
 
 // List implements store.Store.
@@ -70,7 +59,12 @@ func (s *Store) List(ctx context.Context, span store.Span) ([]store.Record, erro
 	if !span.Valid() {
 		return nil, nil
 	}
-	return s.collect(ctx, statement{selectSpan, []any{span.Partition, span.After, cmp.Or(span.Limit, math.MaxInt32)}})
+	var records []store.Record
+	query := statement{selectSpan, []any{span.Partition, span.After, int64(cmp.Or(span.Limit, math.MaxInt32))}}
+	if err := s.engine.query(ctx, query, collectInto(&records)); err != nil {
+		return nil, err
+	}
+	return records, nil
 }
 
 // ScanKeys implements store.KeyScanner.
@@ -79,7 +73,7 @@ func (s *Store) ScanKeys(ctx context.Context, prefix string, after store.Key, li
 	if after.Partition < prefix {
 		after = store.Key{Partition: prefix}
 	}
-	err = s.engine.query(ctx, statement{selectKeys, []any{after.Partition, after.Sort, prefix + afterEveryCharacter, limit}}, func(r row) error {
+	err = s.engine.query(ctx, statement{selectKeys, []any{after.Partition, after.Sort, prefix + afterEveryCharacter, int64(limit)}}, func(r row) error {
 		var key store.Key
 		err := r.Scan(&key.Partition, &key.Sort)
 		keys = append(keys, key)
@@ -91,7 +85,7 @@ func (s *Store) ScanKeys(ctx context.Context, prefix string, after store.Key, li
 
 // Scan implements store.Scanner. The visitor may use the store.
 func (s *Store) Scan(ctx context.Context, after store.Key, visit func(store.Record) error) error {
-	return s.each(ctx, statement{selectAfter, []any{after.Partition, after.Sort}}, visit)
+	return s.engine.query(ctx, statement{selectAfter, []any{after.Partition, after.Sort}}, eachRecord(visit))
 }
 
 // Commit implements store.Store.
@@ -121,7 +115,7 @@ func (s *Store) Index(ctx context.Context, query store.Query) (store.Page, error
 	}
 	var entries []store.Entry
 	// One entry more than was asked for tells whether another page follows.
-	args := []any{at, key.Partition, key.Sort, until, query.Limit + 1}
+	args := []any{at, key.Partition, key.Sort, until, int64(query.Limit + 1)}
 	err := s.engine.query(ctx, statement{text, args}, func(r row) error {
 		entry, err := scanEntry(r)
 		entries = append(entries, entry)
@@ -147,28 +141,6 @@ func (s *Store) Purge(ctx context.Context, now time.Time) (int, error) {
 
 // Close waits for the calls that have reached the database, and disconnects.
 func (s *Store) Close() error { return s.engine.close() }
-
-func (s *Store) each(ctx context.Context, query statement, visit func(store.Record) error) error {
-	return s.engine.query(ctx, query, func(r row) error {
-		record, err := scanRecord(r)
-		if err != nil {
-			return err
-		}
-		return visit(record)
-	})
-}
-
-func (s *Store) collect(ctx context.Context, query statement) ([]store.Record, error) {
-	var records []store.Record
-	err := s.each(ctx, query, func(record store.Record) error {
-		records = append(records, record)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return records, nil
-}
 
 const postgresTime = `SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint`
 

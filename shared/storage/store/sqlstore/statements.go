@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,13 +30,25 @@ const keysPerSelect = 8
 
 // selectMany has a statement for each number of keys, from one.
 var selectMany = func() (texts []string) {
-	var lookups []string
+	var selects []string
 	for i := range keysPerSelect {
-		lookups = append(lookups, fmt.Sprintf(`SELECT %s FROM lockstep_records WHERE pk = $%d AND sk = $%d`, columns, 2*i+1, 2*i+2))
-		texts = append(texts, strings.Join(lookups, " UNION ALL "))
+		selects = append(selects, fmt.Sprintf(`SELECT %s FROM lockstep_records WHERE pk = $%d AND sk = $%d`, columns, 2*i+1, 2*i+2))
+		texts = append(texts, strings.Join(selects, " UNION ALL "))
 	}
 	return texts
 }()
+
+// lookups are the statements that read some records.
+func lookups(keys []store.Key) (statements []statement) {
+	for some := range slices.Chunk(keys, keysPerSelect) {
+		args := make([]any, 0, 2*len(some))
+		for _, key := range some {
+			args = append(args, key.Partition, key.Sort)
+		}
+		statements = append(statements, statement{selectMany[len(some)-1], args})
+	}
+	return statements
+}
 
 type indexOrder struct {
 	index       store.Index
@@ -89,6 +102,23 @@ func scanRecord(r row) (store.Record, error) {
 	err := r.Scan(&record.Key.Partition, &record.Key.Sort, (*int64)(&record.Revision), &record.Data, &purge, &due, &failed, &created)
 	record.Schedule = store.Schedule{PurgeAt: toTime(purge), DueAt: toTime(due), FailedAt: toTime(failed), CreatedAt: toTime(created)}
 	return record, err
+}
+
+func eachRecord(visit func(store.Record) error) func(row) error {
+	return func(r row) error {
+		record, err := scanRecord(r)
+		if err != nil {
+			return err
+		}
+		return visit(record)
+	}
+}
+
+func collectInto(records *[]store.Record) func(row) error {
+	return eachRecord(func(record store.Record) error {
+		*records = append(*records, record)
+		return nil
+	})
 }
 
 func scanEntry(r row) (store.Entry, error) {
