@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -21,16 +22,21 @@ type serveCommand struct {
 	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error; the audit lines are info (default: ${default})."`
 }
 
-// ballastBytes spaces out the garbage collections of a heap that is otherwise so small
-// that they would take a tenth of the time. The ballast is never touched, so it
-// is not resident. A higher GOGC would multiply argon2's memory too.
-const ballastBytes = 16 << 20
+// A small heap is collected so often that it costs a tenth of the time, and a higher GOGC would multiply
+// argon2's memory too. With these, a collection waits for 45 MiB of garbage, plus 70% of what is live.
+const (
+	ballastBytes = 64 << 20 // Never touched, so not resident.
+	gcPercent    = 70
+)
 
 // stopTimeout keeps a slow reader of the log from taking a stop past the documented 35 s.
 const stopTimeout = 34 * time.Second
 
 func (c serveCommand) Run(ctx context.Context) error {
-	defer runtime.KeepAlive(make([]byte, ballastBytes))
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" { // The ballast would count against an operator's limit.
+		defer runtime.KeepAlive(make([]byte, ballastBytes))
+		debug.SetGCPercent(gcPercent)
+	}
 	// A closed or stalled pipe on the output must not stop or block the server.
 	signal.Ignore(syscall.SIGPIPE)
 	stdout := logbuffer.New(os.Stdout, func(uint64) {})

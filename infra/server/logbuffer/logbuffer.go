@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,6 +84,7 @@ func (w *Writer) run() {
 	for open := true; open; {
 		select {
 		case <-w.wake:
+			runtime.Gosched() // On a busy node, the requests that are ready to run then share this write.
 		case <-w.closing:
 			open = false
 		}

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -35,7 +36,9 @@ type codes interface {
 }
 
 func main() {
-	defer runtime.KeepAlive(make([]byte, 16<<20)) // The same ballast as Lockstep's, to space out collections.
+	// The same settings as Lockstep's, to space out collections.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
+	debug.SetGCPercent(70)
 	handler, err := choose(os.Args[2], os.Args[3:])
 	if err != nil {
 		log.Fatal(err)
