@@ -35,7 +35,7 @@ func BenchmarkLogins(b *testing.B) {
 	heading(b, "Password verifies a second, 64 clients")
 	show("Lockstep on SQLite", got[0])
 	show("bare argon2id on every processor", got[1])
-	showAtLeast("Lockstep / bare", series(got[0]).over(got[1]), 0.9)
+	showAtLeast("Lockstep / bare", series(got[0]).over(got[1]), 0.95)
 
 	var mu sync.Mutex
 	var logins, refusals latencies

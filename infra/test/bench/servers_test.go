@@ -30,6 +30,18 @@ func (s endpoint) dial(b *testing.B, id int) *caller {
 	return &caller{id: id, key: s.key, conn: conn, answers: bufio.NewReader(conn)}
 }
 
+// release1Binary is the copy that `make bench` builds.
+func release1Binary(b *testing.B) string {
+	path := filepath.Join(testenv.Tools(b), "bench", "release1", "bin", "lockstep-release1")
+	require.FileExists(b, path)
+	return path
+}
+
+// release1 starts release 1's lockstep serve.
+func release1(b *testing.B, flags ...string) *harness.Node {
+	return harness.Launch(b, harness.Config{Binary: release1Binary(b), Flags: flags}).Await(b)
+}
+
 // baseline starts the command of that name with its arguments.
 func baseline(b *testing.B, args ...string) endpoint {
 	port := testenv.FreePort(b)

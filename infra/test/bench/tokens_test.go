@@ -40,46 +40,65 @@ func issueAndVerify(c *caller, subject string) error {
 	return c.post(verifyPath, body)
 }
 
-func BenchmarkPairs(b *testing.B) {
-	pairs := func(s endpoint) func() trial {
-		return func() trial {
-			return drive(b, s, clients, *turnLength, func(c *caller) error { return issueAndVerify(c, rand.Text()) })
-		}
+// pairs is a turn of issues and verifies.
+func pairs(b *testing.B, s endpoint) func() trial {
+	return func() trial {
+		return drive(b, s, clients, *turnLength, func(c *caller) error { return issueAndVerify(c, rand.Text()) })
 	}
+}
+
+func BenchmarkPairs(b *testing.B) {
 	got := alternate(
-		pairs(serverOf(harness.Start(b))),
-		pairs(baseline(b, "floor", filepath.Join(testenv.Dir(b), "floor.db"))),
-		pairs(baseline(b, "redis", testenv.StartRedis(b, "--appendonly", "yes", "--appendfsync", "always").Address())),
-		pairs(baseline(b, "redis", testenv.StartRedis(b).Address())),
+		pairs(b, serverOf(harness.Start(b))),
+		pairs(b, serverOf(release1(b))),
+		pairs(b, baseline(b, "floor", filepath.Join(testenv.Dir(b), "floor.db"))),
+		pairs(b, baseline(b, "redis", testenv.StartRedis(b, "--appendonly", "yes", "--appendfsync", "always").Address())),
+		pairs(b, baseline(b, "redis", testenv.StartRedis(b).Address())),
 	)
 	heading(b, "Issue-and-verify pairs a second, 64 clients, a new subject each")
-	for i, name := range []string{"Lockstep on SQLite", "floor", "Redis, appendfsync always", "Redis, no persistence"} {
+	for i, name := range []string{"Lockstep on SQLite", "release 1", "floor", "Redis, appendfsync always", "Redis, no persistence"} {
 		show(name, rates(got[i]))
 	}
-	showAtLeast("Lockstep / floor", rates(got[0]).over(rates(got[1])), 0.7)
-	showAtLeast("Lockstep / durable Redis", rates(got[0]).over(rates(got[2])), 1)
-	show("Lockstep / Redis without persistence", rates(got[0]).over(rates(got[3])))
+	showAtLeast("Lockstep / release 1", rates(got[0]).over(rates(got[1])), 1.4)
+	showAtLeast("Lockstep / floor", rates(got[0]).over(rates(got[2])), 0.75)
+	showAtLeast("Lockstep / durable Redis", rates(got[0]).over(rates(got[3])), 1)
+	show("Lockstep / Redis without persistence", rates(got[0]).over(rates(got[4])))
+}
+
+func BenchmarkPostgresPairs(b *testing.B) {
+	server := testenv.StartPostgres(b, "fsync=on")
+	got := alternate(pairs(b, serverOf(harness.Start(b, "--store", server.Database(b)))), pairs(b, serverOf(release1(b, "--store", server.Database(b)))))
+	heading(b, "Issue-and-verify pairs a second on PostgreSQL, 64 clients, a new subject each")
+	show("Lockstep", rates(got[0]))
+	show("release 1", rates(got[1]))
+	showAtLeast("Lockstep / release 1", rates(got[0]).over(rates(got[1])), 1.5)
 }
 
 func BenchmarkRotatingVerify(b *testing.B) {
-	ours, bodies := serverOf(harness.Start(b)), make([]string, 10_000)
-	setup := ours.dial(b, 0)
-	defer setup.conn.Close()
-	for i := range bodies {
-		var err error
-		bodies[i], err = issue(setup, rand.Text(), `,"kind":"rotating"`)
-		require.NoError(b, err)
+	issueAll := func(s endpoint) []string {
+		setup, bodies := s.dial(b, 0), make([]string, 10_000)
+		defer setup.conn.Close()
+		for i := range bodies {
+			var err error
+			bodies[i], err = issue(setup, rand.Text(), `,"kind":"rotating"`)
+			require.NoError(b, err)
+		}
+		return bodies
 	}
-	verifies := func(s endpoint) func() trial {
+	verifies := func(s endpoint, bodies []string) func() trial {
 		return func() trial {
 			return drive(b, s, clients, *turnLength, func(c *caller) error { return c.post(verifyPath, bodies[mathrand.N(len(bodies))]) })
 		}
 	}
-	got := alternate(verifies(ours), verifies(baseline(b, "empty")))
+	ours, old := serverOf(harness.Start(b)), serverOf(release1(b))
+	bodies := issueAll(ours)
+	got := alternate(verifies(ours, bodies), verifies(old, issueAll(old)), verifies(baseline(b, "empty"), bodies))
 	heading(b, "Verifies of a rotating token a second, 64 clients, 10,000 tokens")
-	show("Lockstep on SQLite", rates(got[0]))
-	show("empty handler", rates(got[1]))
-	showAtLeast("Lockstep / empty handler", rates(got[0]).over(rates(got[1])), 0.6)
+	for i, name := range []string{"Lockstep on SQLite", "release 1", "empty handler"} {
+		show(name, rates(got[i]))
+	}
+	showAtLeast("Lockstep / release 1", rates(got[0]).over(rates(got[1])), 1.5)
+	showAtLeast("Lockstep / empty handler", rates(got[0]).over(rates(got[2])), 0.6)
 }
 
 func BenchmarkHotToken(b *testing.B) {
