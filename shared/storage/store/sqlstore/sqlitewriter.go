@@ -117,7 +117,7 @@ func (w *sqliteWriter) finish(group []*job, failure error) {
 		w.cache.catchUp(w.conn, made)
 	} else {
 		_, _ = w.conn.exec(statement{text: "ROLLBACK"}) // After some errors, SQLite has done that.
-		w.cache.forget()                                 // A commit that fails may still have applied.
+		w.cache.forget()                                // A commit that fails may still have applied.
 	}
 	for _, j := range group {
 		close(j.done)
