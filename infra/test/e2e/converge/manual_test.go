@@ -61,3 +61,33 @@ func TestTheTerminalInTheManualWorksAsWritten(t *testing.T) {
 	require.Contains(t, printed, "verify was 200")
 	require.Contains(t, printed, "change was 202")
 }
+
+// onPort moves a quick start's server from the default port, for curl and the commands alike.
+func onPort(t *testing.T) []string {
+	address := fmt.Sprint("127.0.0.1:", testenv.FreePort(t))
+	return []string{"make build", "export LOCKSTEP_LISTEN=" + address + " LOCKSTEP_URL=http://" + address, "127.0.0.1:8080", address}
+}
+
+func TestTheBackendQuickStartWorksAsWritten(t *testing.T) {
+	t.Parallel()
+	testenv.Require(t, "bash, curl and jq")
+	printed := runPage(t, "quickstart-backend.md", append(onPort(t), "%{http_code}", "status %{http_code}")...)
+	var statuses []string
+	for _, match := range regexp.MustCompile(`status (\d+)`).FindAllStringSubmatch(printed, -1) {
+		statuses = append(statuses, match[1])
+	}
+	require.Equal(t, "200 200 422 202 422 200 200 200 200 202 422 200", strings.Join(statuses, " "), printed)
+}
+
+// Only the addresses and the directory's accounts differ from the page.
+func TestTheOperatorQuickStartWorksAsWritten(t *testing.T) {
+	t.Parallel()
+	testenv.Require(t, "OpenLDAP")
+	d := startDirectory(t)
+	d.create(t, "alice")
+	runPage(t, "quickstart-operator.md", append(onPort(t),
+		"ldap://127.0.0.1:389", d.URL(), "cn=lockstep,", "cn=admin,", "ou=people,", "", "connection secret", testenv.LDAPRootPassword,
+		" -W ", " -w "+testenv.LDAPRootPassword+" ", "her old password", initial,
+	)...)
+	wantLogin(t, d, "alice", "a long walk home", initial)
+}
