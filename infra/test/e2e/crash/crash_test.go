@@ -2,31 +2,60 @@ package crash
 
 import (
 	"errors"
+	"flag"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/infra/test/e2e/load"
 	"github.com/lockstep/lockstep/infra/test/testenv"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
 
-func TestFiftyKillsOfANode(t *testing.T) {
+var kills = flag.Int("kills", 50, "how often TestKillsOfANode kills its node")
+
+func startLoad(t *testing.T, client harness.Client, sends load.Caller) *load.Load {
+	return load.Start(t, client, load.RaceForCodes, load.RaceForCodes, load.CountVersions, load.CountVersions,
+		load.ChangePasswords, load.Recover, load.DisableAndEnable, sends)
+}
+
+// finish also makes sure that there were faults.
+func finish(t *testing.T, l *load.Load) {
+	t.Helper()
+	if l.Finish(); l.Repeated() == 0 {
+		t.Error("no call met a fault")
+	}
+}
+
+// Kills take turns: one at a random time, and one at a moment of a recover, a disable, an enable or a send.
+// No moment has a second kill before all have had one. To the other callers, those times are random too.
+func TestKillsOfANode(t *testing.T) {
 	t.Parallel()
 	// Each restart in mid-delivery spends a retry.
 	node := harness.Start(t, harness.QuickRetries, "--max-retries=50")
-	l, random := startLoad(t, node.Client), rand.New(rand.NewPCG(1, 2))
-	for range 50 {
-		l.advance(5 + random.Int64N(30))
+	l, random := startLoad(t, node.Client, load.SendCodesAndReplay), rand.New(rand.NewPCG(1, 2))
+	var due []load.Moment
+	for kill := range *kills {
+		if kill%2 == 0 {
+			l.Advance(5 + random.Int64N(30))
+		} else {
+			if len(due) == 0 {
+				due = load.Moments()
+			}
+			struck := l.Strike(due, node.Kill)
+			due = slices.DeleteFunc(due, func(m load.Moment) bool { return m == struck })
+		}
 		node.Restart(t) // With SIGKILL.
 	}
-	l.advance(30)
-	l.finish()
+	l.Advance(30)
+	finish(t, l)
 }
 
 func TestPostgresRestartsUnderTwoNodes(t *testing.T) {
@@ -39,13 +68,13 @@ func TestPostgresRestartsUnderTwoNodes(t *testing.T) {
 	}
 	first := harness.Launch(t, config).Await(t)
 	second := harness.Launch(t, config).Await(t)
-	l := startLoad(t, harness.NewClient(first.Key, first.URL, second.URL))
+	l := startLoad(t, harness.NewClient(first.Key, first.URL, second.URL), load.SendCodes)
 	for range 5 {
-		l.advance(100)
+		l.Advance(100)
 		server.Restart(t) // An immediate shutdown, and so a recovery from the log.
 	}
-	l.advance(100)
-	l.finish()
+	l.Advance(100)
+	finish(t, l)
 }
 
 // smallDisk names the folder on which the test's second process finds a file system of its own.
@@ -61,13 +90,13 @@ func TestAFullDiskUnderSQLite(t *testing.T) {
 	node := harness.Launch(t, harness.Config{Data: filepath.Join(disk, "data"), Flags: []string{harness.QuickRetries, "--inflight-timeout=5s"}}).Await(t)
 	token := harness.OK[wire.Token](t, node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "reader", Kind: new(wire.KindRotating)}))
 	code := harness.OK[wire.Token](t, node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: "guesser"}))
-	l := startLoad(t, node.Client)
-	l.advance(30)
+	l := startLoad(t, node.Client, load.SendCodes)
+	l.Advance(30)
 
 	filler := fill(t, disk)
 	// A small commit may still fit where a larger one did not.
 	harness.Eventually(t, "no write fits", func() bool {
-		return l.repeated.Load() > 50 && node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: harness.Name("filler")}).Outcome() == problem.Unavailable
+		return l.Repeated() > 50 && node.Post("/v1/tokens/refresh", wire.RefreshRequest{Subject: harness.Name("filler")}).Outcome() == problem.Unavailable
 	})
 	node.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "reader", Value: token.Value}).Want(t, harness.Success)
 	guess := node.With("Idempotency-Key", "the guess")
@@ -81,10 +110,10 @@ func TestAFullDiskUnderSQLite(t *testing.T) {
 	if err := os.Remove(filler); err != nil {
 		t.Fatal(err)
 	}
-	l.advance(100) // Without a restart.
+	l.Advance(100) // Without a restart.
 	guess.Post("/v1/tokens/verify", wire.VerifyTokenRequest{Subject: "guesser", Value: code.Value}).Want(t, harness.Success)
 	node.Restart(t)
-	l.finish()
+	finish(t, l)
 }
 
 // runAgainOnASmallDisk uses namespaces, so it needs no privilege and leaves no mount behind.

@@ -1,3 +1,3 @@
-// Package crash breaks real processes and disks under load, and then checks that
-// nothing acknowledged was lost and that no code was accepted twice.
+// Package crash breaks real processes and disks under load, and then checks that nothing
+// acknowledged was lost, half made or made twice. Package load has the callers and their checks.
 package crash
