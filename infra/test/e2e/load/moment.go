@@ -9,7 +9,7 @@ import (
 // a millisecond, so one at a random time would seldom meet it.
 type Moment string
 
-// The moments. A change shows when a reader first sees any part of it.
+// The moments. A change shows when a reader first sees any part of it, or else with its answer.
 const (
 	RecoverShows    Moment = "a recover shows"
 	RecoverAnswered Moment = "a recover is answered"
@@ -55,9 +55,12 @@ func (l *Load) Strike(moments []Moment, fault func()) Moment {
 	return ""
 }
 
-func (l *Load) reach(moment Moment) {
-	if a := l.ambush.Load(); a != nil && slices.Contains(a.moments, moment) && l.ambush.CompareAndSwap(a, nil) {
-		a.fault()
-		a.struck <- moment
+func (l *Load) reach(moments ...Moment) {
+	a := l.ambush.Load()
+	for _, moment := range moments {
+		if a != nil && slices.Contains(a.moments, moment) && l.ambush.CompareAndSwap(a, nil) {
+			a.fault()
+			a.struck <- moment
+		}
 	}
 }

@@ -29,21 +29,21 @@ func (l *Load) inOneCommit(c change) harness.Reply {
 	var proof string
 	look := func() {
 		for _, p := range c.parts {
-			switch got := p.read(); {
-			case got != p.after && proof != "":
-				l.errorf("%s: %s, but %s is %s, not %s", c.path, proof, p.name, got, p.after)
-			case got != p.after && got != p.before:
-				l.errorf("%s: %s is %s, neither %s nor %s", c.path, p.name, got, p.before, p.after)
-			case got == p.after && proof == "":
+			got := p.read()
+			if got != p.before && proof == "" {
 				proof = p.name + " has changed"
 				l.reach(c.shows)
+				got = p.read() // A list is no snapshot, so one that overlaps the commit may have shown only some of it.
+			}
+			if got != p.after && proof != "" {
+				l.errorf("%s: %s, but %s is %s, not %s", c.path, proof, p.name, got, p.after)
 			}
 		}
 	}
 	defer l.answered.Add(1)
 	return l.persist(func() harness.Reply {
 		replies := make(chan harness.Reply, 1)
-		go func() { replies <- l.tryAndReach(c.intent, c.answered) }()
+		go func() { replies <- l.tryAndReach(c.intent, c.answered, c.shows) }()
 		for len(replies) == 0 && proof == "" && !l.t.Failed() {
 			look()
 		}
@@ -57,10 +57,10 @@ func (l *Load) inOneCommit(c change) harness.Reply {
 }
 
 // tryAndReach passes over a replay, whose commit is already in the past.
-func (l *Load) tryAndReach(in intent, answered Moment) harness.Reply {
+func (l *Load) tryAndReach(in intent, moments ...Moment) harness.Reply {
 	reply := l.try(in)
 	if reply.Outcome() == harness.Success && !reply.Replayed() {
-		l.reach(answered)
+		l.reach(moments...)
 	}
 	return reply
 }

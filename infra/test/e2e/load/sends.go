@@ -25,7 +25,8 @@ const (
 	busyPause = 250 * time.Millisecond
 )
 
-// SendCodes sends bursts that run into the limit of an address, of a visitor and of a sender, in turn.
+// SendCodes sends bursts that run into the limit of an address, of a visitor and of a sender.
+// Every other burst has no limit in its way, so that the repeat of a send that was cut short goes out.
 func SendCodes(l *Load) (round, check func()) { return sendBursts(l, false) }
 
 // SendCodesAndReplay also repeats each send that has succeeded, and wants no message from that.
@@ -38,7 +39,7 @@ func sendBursts(l *Load, replays bool) (round, check func()) {
 	return func() {
 		// A send that a fault has cut short waits for seconds, so the next burst doesn't wait for it.
 		next := make(chan struct{})
-		b := &burst{Load: l, box: box, name: harness.Name("burst"), bound: bound(number % int(bounds)), replays: replays, yield: sync.OnceFunc(func() { close(next) })}
+		b := &burst{Load: l, box: box, name: harness.Name("burst"), bound: turns[number%len(turns)], replays: replays, yield: sync.OnceFunc(func() { close(next) })}
 		number++
 		slots <- struct{}{}
 		bursts.Go(func() {
@@ -84,11 +85,13 @@ func (box *mailbox) valuesOf(send string) []string {
 type bound int
 
 const (
-	byAddress bound = iota
+	unbound bound = iota
+	byAddress
 	byVisitor
 	bySender
-	bounds
 )
+
+var turns = []bound{unbound, byAddress, unbound, byVisitor, unbound, bySender}
 
 // burst is some sends at once, by a sender of their own. Each has a name, which is also that of its subject and its message.
 type burst struct {
@@ -121,7 +124,7 @@ func (b *burst) run() {
 	if arrived > counted && sameDay {
 		b.errorf("%d messages arrived, and %d were counted", arrived, counted)
 	}
-	if arrived > burstLimit && (sameDay || b.bound != bySender) {
+	if arrived > burstLimit && b.bound != unbound && (sameDay || b.bound != bySender) {
 		b.errorf("%d messages arrived, and the limit is %d", arrived, burstLimit)
 	}
 	b.ask(http.MethodDelete, path, nil)
@@ -134,11 +137,13 @@ func (b *burst) sender() wire.SenderRequest {
 		sender.Messages[b.send(i)] = wire.MessageTemplate{Text: b.send(i) + " {value}"}
 	}
 	switch b.bound {
+	case unbound:
+		sender.Limits.ClientPerHour = new(burstSends * perKey)
 	case byAddress:
 		sender.Limits.AddressPer10Minutes = new(burstLimit)
 	case byVisitor:
 		sender.Limits.ClientPerHour = new(burstLimit)
-	default:
+	case bySender:
 		sender.DailyLimit = new(burstLimit)
 	}
 	return sender
@@ -153,8 +158,8 @@ func (b *burst) sendAndCheck(send string) {
 	reply := b.settle(in)
 	values := b.box.valuesOf(send)
 	switch sent := reply.Outcome() == harness.Success; {
-	case !sent && !outOfAttempts(reply):
-		b.want("a send that failed", problem.RateLimited, reply)
+	case !sent && !outOfAttempts(reply) && (b.bound == unbound || reply.Outcome() != problem.RateLimited):
+		b.errorf("a send got %s", reply)
 	case sent && len(values) == 0:
 		b.errorf("no message went for %s", reply)
 	case sent && b.replays:
