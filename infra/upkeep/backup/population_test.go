@@ -34,6 +34,8 @@ type population struct {
 	APIKey, SourceSecret            string
 	Committed, Failed, Pending      string
 	Directory                       savedAccount
+
+	Version2 *population2
 }
 
 // savedAccount is a target.Stored, under the field names that testdata has.
@@ -42,7 +44,7 @@ type savedAccount struct {
 	Version     int64
 }
 
-// populate writes every kind of record, in each state that a rule depends on.
+// populate writes every kind of record that version 1 had, in each state that a rule depends on.
 func (w *world) populate() (p population) {
 	ctx := w.Context()
 	p.LiveCode, p.SpentCode, p.LockedCode = w.refreshOnce("live"), w.refreshOnce("spent"), w.refreshOnce("locked")
