@@ -159,24 +159,31 @@ type bareStack struct {
 	functionTimeout time.Duration
 }
 
-func newBareStack(t *testing.T) *bareStack {
+func newBareStack(t *testing.T) *bareStack { return newBareStackOf(t, readTemplate(t)) }
+
+func newBareStackOf(t *testing.T, template *awslocal.Template) *bareStack {
 	// MiniStack unpacks a function that it hosts in TMPDIR, and leaves it there.
 	d := &deployment{Stack: &lambdalocal.Stack{Functions: map[string]*awslocal.Pool{}}, aws: testenv.StartAWS(t, "TMPDIR="+t.TempDir()), logs: map[string][]string{}}
 	s := &bareStack{deployment: d, t: t, servers: samlocal.Connect(d.aws.Endpoint, d.aws.Endpoint), variables: envFile(t), functionTimeout: time.Minute}
 	var err error
-	s.queue, err = s.servers.Provision(t.Context(), readTemplate(t), s.variables)
+	s.queue, err = s.servers.Provision(t.Context(), template, s.variables)
 	require.NoError(t, err)
 	return s
 }
 
 // start returns a new pool for a function, with further variables.
 func (s *bareStack) start(name string, extra ...string) *awslocal.Pool {
+	return s.startFrom(builtFunctions(s.t), name, extra...)
+}
+
+// startFrom is start for the functions in any folder.
+func (s *bareStack) startFrom(folder, name string, extra ...string) *awslocal.Pool {
 	var env []string
 	for key, value := range s.variables {
 		env = append(env, key+"="+value)
 	}
 	pool := awslocal.NewPool(awslocal.PoolConfig{
-		Emulator: testenv.Program(s.t, "aws-lambda-rie"), Bootstrap: filepath.Join(builtFunctions(s.t), name, "bootstrap"),
+		Emulator: testenv.Program(s.t, "aws-lambda-rie"), Bootstrap: filepath.Join(folder, name, "bootstrap"),
 		Env:     slices.Concat(env, s.aws.Env(), awslocal.Endpoints(s.aws.Endpoint), extra),
 		Timeout: s.functionTimeout, Log: func(line string) { s.log(name, line) },
 	})

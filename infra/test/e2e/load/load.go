@@ -15,6 +15,11 @@ import (
 // Caller sets one caller up. It returns the work that is done again and again, and the check for the end.
 type Caller func(*Load) (round, check func())
 
+// OfRelease1 returns callers that use only what release 1 has, and that go on while no worker runs.
+func OfRelease1() []Caller {
+	return []Caller{RaceForCodes, CountVersions, RotateASession, RepeatCalls, RaceForAFobsCodes, LogIn, ChangePasswords}
+}
+
 // Load is a set of running callers. Only the test's own goroutine may call its methods.
 type Load struct {
 	t      *testing.T
