@@ -27,22 +27,34 @@ type Load struct {
 	target *target
 
 	callers  sync.WaitGroup
-	rounds   []atomic.Int64
+	progress []progress
 	stopping atomic.Bool
 	ambush   atomic.Pointer[ambush]
 	// answered and repeated count the calls that got a verdict, and those that did not.
 	answered, repeated atomic.Int64
 }
 
+// progress counts a caller's rounds. Holding gate stops the caller at the end of one.
+type progress struct {
+	rounds atomic.Int64
+	gate   sync.Mutex
+}
+
+func (p *progress) endRound() {
+	p.gate.Lock()
+	defer p.gate.Unlock()
+	p.rounds.Add(1)
+}
+
 // Start runs the callers until Finish. The client needs the admin key.
 func Start(t *testing.T, client harness.Client, callers ...Caller) *Load {
-	l := &Load{t: t, client: client, target: newTarget(t, client), rounds: make([]atomic.Int64, len(callers))}
+	l := &Load{t: t, client: client, target: newTarget(t, client), progress: make([]progress, len(callers))}
 	for i, caller := range callers {
 		l.callers.Go(func() {
 			round, check := caller(l)
 			for more := true; more && !t.Failed(); more = !l.stopping.Load() {
 				round()
-				l.rounds[i].Add(1)
+				l.progress[i].endRound()
 			}
 			if !t.Failed() {
 				check()
@@ -60,16 +72,36 @@ func (l *Load) Advance(n int64) {
 	l.await("calls are answered", func() bool { return l.answered.Load() >= goal })
 }
 
-// AdvanceEach waits until each caller has begun and ended n more rounds.
+// plenty is the number of calls after which more would only take the processors from other tests.
+const plenty = 500
+
+// AdvanceEach waits until each caller has begun and ended n more rounds. One may
+// wait long for a sweep, so after plenty of calls those that are done take a rest.
 func (l *Load) AdvanceEach(n int64) {
 	l.t.Helper()
-	goals := make([]int64, len(l.rounds))
-	for i := range goals {
-		goals[i] = l.rounds[i].Load() + 1 + n
+	goals, restAt := map[*progress]int64{}, l.answered.Load()+plenty
+	for i := range l.progress {
+		goals[&l.progress[i]] = l.progress[i].rounds.Load() + 1 + n
 	}
-	for i, goal := range goals {
-		l.await("each caller has done its rounds", func() bool { return l.rounds[i].Load() >= goal })
-	}
+	resting := map[*progress]bool{}
+	defer func() {
+		for p := range resting {
+			p.gate.Unlock()
+		}
+	}()
+	l.await("each caller has done its rounds", func() bool {
+		done := 0
+		for p, goal := range goals {
+			if p.rounds.Load() < goal {
+				continue
+			}
+			if done++; !resting[p] && l.answered.Load() >= restAt {
+				p.gate.Lock()
+				resting[p] = true
+			}
+		}
+		return done == len(goals)
+	})
 }
 
 // Repeated is how many calls have met a fault so far.
