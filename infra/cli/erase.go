@@ -13,7 +13,7 @@ type accountErase struct {
 }
 
 func (accountErase) Help() string {
-	return `It cannot be undone, so at a terminal it asks first. The account is disabled at once, and removed once its targets have confirmed that. --wait waits until it is gone.
+	return `It cannot be undone, so it asks first when run interactively. The account is disabled at once, and removed once its targets have confirmed that. --wait waits until it is gone.
 
     lockstep account erase alice --wait
     lockstep account erase alice --wait --yes`

@@ -30,7 +30,7 @@ type taskRetry struct {
 }
 
 func (taskRetry) Help() string {
-	return `A retry covers every target that the task has not reached. A force names the targets that it will overwrite, and at a terminal asks first. In a script, --all --force needs --yes.
+	return `A retry covers every target that the task has not reached. A force names the targets that it will overwrite, and asks first when run interactively. In a script, --all --force needs --yes.
 
     lockstep task retry --target directory --all --wait
     lockstep task retry TASK --force

@@ -177,7 +177,7 @@ type senderDelete struct {
 }
 
 func (senderDelete) Help() string {
-	return `At a terminal it asks first. To change a sender and keep its messages, put it again instead.
+	return `Run interactively, it asks first. To change a sender and keep its messages, put it again instead.
 
     lockstep sender delete mail
     lockstep sender delete mail --yes`

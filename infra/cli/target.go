@@ -182,7 +182,7 @@ type targetDelete struct {
 }
 
 func (targetDelete) Help() string {
-	return `At a terminal it asks first. To change a target and keep its users, put it again instead.
+	return `Run interactively, it asks first. To change a target and keep its users, put it again instead.
 
     lockstep target delete billing
     lockstep target delete billing --yes`

@@ -70,7 +70,7 @@ func recordSite(t *testing.T, records interface {
 var sites = map[string]func(*testing.T) site{
 	"SQLite": func(t *testing.T) site {
 		folder := t.TempDir()
-		return site{[]string{"TMPDIR=" + folder}, func() []string {
+		return site{[]string{"TMPDIR=" + folder, "LOCKSTEP_STORE=a server's, which the lab must not open"}, func() []string {
 			files, _ := filepath.Glob(filepath.Join(folder, "*"))
 			return files
 		}}
@@ -80,12 +80,12 @@ var sites = map[string]func(*testing.T) site{
 		records, err := server.Location{Store: url}.OpenStore(t.Context())
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, records.Close()) })
-		return recordSite(t, records, "LOCKSTEP_STORE="+url)
+		return recordSite(t, records, "LOCKSTEP_LAB_STORE="+url)
 	},
 	"DynamoDB": func(t *testing.T) site {
 		aws := testenv.AWS(t)
 		table := aws.Table(t)
-		return recordSite(t, dynamo.New(aws.DynamoDB(), table), append(aws.Env(), "LOCKSTEP_STORE=dynamodb://"+table)...)
+		return recordSite(t, dynamo.New(aws.DynamoDB(), table), append(aws.Env(), "LOCKSTEP_LAB_STORE=dynamodb://"+table)...)
 	},
 	"Redis": func(t *testing.T) site {
 		url := "redis://" + testenv.Redis(t)
@@ -94,7 +94,7 @@ var sites = map[string]func(*testing.T) site{
 		client := redis.NewClient(options)
 		t.Cleanup(func() { require.NoError(t, client.Close()) })
 		require.NoError(t, client.Set(t.Context(), "mine", "x", 0).Err())
-		return site{[]string{"LOCKSTEP_STORE=" + url}, func() []string {
+		return site{[]string{"LOCKSTEP_LAB_STORE=" + url}, func() []string {
 			keys, err := client.Keys(t.Context(), "*").Result()
 			require.NoError(t, err)
 			return keys

@@ -12,8 +12,8 @@ import (
 const envPrefix = "LOCKSTEP"
 
 // A variable reaches every command that a shell runs, long after it was set. So
-// outside serve, only the flags that are listed here read one. List no flag that
-// makes a command overwrite, remove, grant or reach more than its arguments say.
+// outside serve, only the flags that are listed here, or that name their own, read one. List no flag
+// that makes a command overwrite, remove, grant or reach more than its arguments say.
 var (
 	everyCommandsEnvFlags = []string{"url", "api-key-file", "data", "store", "keyring-secret", "json", "wait", "dry-run", "if-version"}
 
@@ -49,8 +49,7 @@ func environment() kong.Option {
 		for _, command := range k.Model.Children {
 			allowed := slices.Concat(everyCommandsEnvFlags, envFlagsByCommand[command.Name])
 			for _, flag := range flagsUnder(command) {
-				flag.Envs = nil
-				if command.Name == "serve" || slices.Contains(allowed, flag.Name) {
+				if len(flag.Envs) == 0 && (command.Name == "serve" || slices.Contains(allowed, flag.Name)) {
 					flag.Envs = []string{envName(flag)}
 				}
 				flag.Tag.Envs = flag.Envs

@@ -41,7 +41,8 @@ func (*labCommand) BeforeReset(parsed *kong.Context) error {
 }
 
 type labRunCommand struct {
-	Store       string        `placeholder:"URL" help:"postgres://..., dynamodb://TABLE or redis://... (default: SQLite in a temporary folder)."`
+	// Not LOCKSTEP_STORE, which on a server names the store that holds real logins.
+	Store       string        `env:"LOCKSTEP_LAB_STORE" placeholder:"URL" help:"postgres://..., dynamodb://TABLE or redis://... (default: SQLite in a temporary folder)."`
 	Modes       []guard.Mode  `placeholder:"MODE" help:"Any of naive, lock, atomic and lockstep (default: all that the store can run)."`
 	Workers     int           `default:"100" help:"Workers that share the token, 2 to 1000."`
 	Ratio       float64       `default:"0.5" help:"Share of the workers that refresh; the others verify."`
@@ -86,7 +87,7 @@ func (c *labRunCommand) Run(ctx context.Context) (err error) {
 		defer stop()
 	}
 	signal.Ignore(syscall.SIGPIPE)
-	if c.Store == "sqlite" { // LOCKSTEP_STORE is serve's too.
+	if c.Store == "sqlite" { // As serve names it.
 		c.Store = ""
 	}
 	store, err := lab.OpenStore(ctx, c.Store, c.Workers)
