@@ -149,6 +149,9 @@ func useAuthenticators(t *testing.T, c *client.Client) {
 func usePasswords(t *testing.T, c *client.Client) {
 	ctx, user := t.Context(), rand.Text()
 	must(c.ImportPassword(ctx, client.ImportPasswordRequest{UserID: user, Hash: ssha}))
+	batch := must(c.ImportPasswords(ctx, client.ImportPasswordsRequest{Users: []client.ImportPasswordRequest{{UserID: user, Hash: ssha}, {UserID: rand.Text(), Hash: ssha}}}))
+	equal(t, "the known user's code", batch.Results[0].Code, client.Exists)
+	equal(t, "the new user's result", batch.Results[1], client.ImportResult{Version: 1})
 	must(c.ChangePassword(ctx, client.ChangeRequest{UserID: user, OldPassword: "correct horse", NewPassword: "battery staple"}))
 	login := client.VerifyPasswordRequest{UserID: user, Password: "battery staple"}
 	equal(t, "version", must(c.VerifyPassword(ctx, login)).Version, 2)

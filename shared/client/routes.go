@@ -133,6 +133,16 @@ func (c *Client) ImportPassword(ctx context.Context, request ImportPasswordReque
 	return do(ctx, c, route.ImportPassword, request)
 }
 
+// ImportPasswords is ImportPassword for up to [MaxImportBatch] users. A nil error does
+// not say that each was imported: read the results.
+func (c *Client) ImportPasswords(ctx context.Context, request ImportPasswordsRequest) (PasswordsImported, error) {
+	answer, err := do(ctx, c, route.ImportPasswords, request)
+	if err == nil && len(answer.Results) != len(request.Users) {
+		return PasswordsImported{}, errNotLockstep
+	}
+	return answer, err
+}
+
 // DeletePassword erases a user's hashes on this node, and on no target.
 func (c *Client) DeletePassword(ctx context.Context, userID string) error {
 	return errorOnly(do(ctx, c, route.DeletePassword, UserRequest{UserID: userID}))

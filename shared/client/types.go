@@ -77,25 +77,28 @@ const (
 
 // Passwords. Package wire describes the fields.
 type (
-	ResetRequest          = wire.ResetRequest
-	ChangeRequest         = wire.ChangeRequest
-	RecoverRequest        = wire.RecoverRequest
-	DisableRequest        = wire.DisableRequest
-	Changed               = wire.Changed
-	VerifyPasswordRequest = wire.VerifyPasswordRequest
-	PasswordVerified      = wire.PasswordVerified
-	UserRequest           = wire.UserRequest
-	PasswordStatus        = wire.PasswordStatus
-	Action                = wire.Action
-	HistoryEntry          = wire.HistoryEntry
-	ImportPasswordRequest = wire.ImportPasswordRequest
-	PasswordImported      = wire.PasswordImported
-	EditTargetsRequest    = wire.EditTargetsRequest
-	UserTargets           = wire.UserTargets
-	SyncState             = wire.SyncState
-	AuditState            = wire.SyncState
-	Audit                 = wire.Audit
-	TargetAudit           = wire.TargetAudit
+	ResetRequest           = wire.ResetRequest
+	ChangeRequest          = wire.ChangeRequest
+	RecoverRequest         = wire.RecoverRequest
+	DisableRequest         = wire.DisableRequest
+	Changed                = wire.Changed
+	VerifyPasswordRequest  = wire.VerifyPasswordRequest
+	PasswordVerified       = wire.PasswordVerified
+	UserRequest            = wire.UserRequest
+	PasswordStatus         = wire.PasswordStatus
+	Action                 = wire.Action
+	HistoryEntry           = wire.HistoryEntry
+	ImportPasswordRequest  = wire.ImportPasswordRequest
+	PasswordImported       = wire.PasswordImported
+	ImportPasswordsRequest = wire.ImportPasswordsRequest
+	PasswordsImported      = wire.PasswordsImported
+	ImportResult           = wire.ImportResult
+	EditTargetsRequest     = wire.EditTargetsRequest
+	UserTargets            = wire.UserTargets
+	SyncState              = wire.SyncState
+	AuditState             = wire.SyncState
+	Audit                  = wire.Audit
+	TargetAudit            = wire.TargetAudit
 )
 
 // The actions in a user's history.
@@ -281,3 +284,6 @@ const (
 	LacksSettings   = wire.LacksSettings
 	LacksPermission = wire.LacksPermission
 )
+
+// MaxImportBatch is the most users that [Client.ImportPasswords] takes.
+const MaxImportBatch = wire.MaxImportBatch

@@ -44,48 +44,57 @@ func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire
 // Import creates a user from a hash made elsewhere. It starts no task.
 func (s *Service) Import(ctx context.Context, caller apikey.Caller, request wire.ImportPasswordRequest) (wire.PasswordImported, error) {
 	var none wire.PasswordImported
-	if err := cmp.Or(field.Check(&request), hash.CheckField("hash", request.Hash, hash.ValidateImport)); err != nil {
+	if err := checkImport(&request); err != nil {
 		return none, err
 	}
-	imported := request.Hash
+	fields := request
 	var fast Secrets
-	if hash.Fast(imported) {
+	if hash.Fast(request.Hash) {
 		// The fingerprint of a fast hash would itself be a fast hash of the password.
-		fast, request.Hash = Secrets{s.Plaintext(imported)}, ""
+		fast, fields.Hash = Secrets{s.Plaintext(request.Hash)}, ""
 	}
-	repeatable := idempotency.Request{Fields: request, Secrets: fast, Guard: accountstate.UntilErased(request.UserID)}
-	named := true
-	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (wire.PasswordImported, error) {
-		account, err := accountstate.GetWith(tx, request.UserID, lockoutKey(request.UserID))
-		if err := cmp.Or(err, account.CheckActive()); err != nil {
-			return none, err
-		}
-		user, err := record.Load(tx, request.UserID)
-		if err != nil {
-			return none, err
-		}
-		if err := s.checkLocal(tx, user); err != nil {
-			return none, err
-		}
-		if user.HadBy(account.Erased.DeltaID, "", imported) {
-			return none, accountstate.ErrErased("hash")
-		}
-		if user.Exists() {
-			named = account.Password.Through == user.Version
-			return none, problem.New(problem.Exists, "a user with this userId exists")
-		}
-		if err := user.ChooseTargets(request.Targets); err != nil {
-			return none, err
-		}
-		user.NotFromDirectory = request.NotFromDirectory
-		err = user.Import(tx, imported, record.Origin{Action: wire.ActionImport, Operator: wire.DefaultOperator, Key: caller.Name})
-		return wire.PasswordImported{Version: user.Version}, cmp.Or(err, clearLockout(tx, user.ID), delivery.Relist(tx, user))
+	repeatable := idempotency.Request{Fields: fields, Secrets: fast, Guard: accountstate.UntilErased(request.UserID)}
+	var unnamed bool
+	answer, err := idempotency.Run(ctx, s.DB, caller.Idempotency, repeatable, func(tx *txn.Tx) (answer wire.PasswordImported, err error) {
+		answer.Version, unnamed, err = s.importUser(tx, caller, request)
+		return answer, err
 	})
-	if problem.CodeOf(err) == problem.Exists && !named {
-		// Release 1 kept only a digest of an imported ID, so importing the file again names its users.
+	if problem.CodeOf(err) == problem.Exists && unnamed {
 		return none, cmp.Or(s.DB.Update(ctx, func(tx *txn.Tx) error { return name(tx, request.UserID) }), err)
 	}
 	return answer, err
+}
+
+func checkImport(request *wire.ImportPasswordRequest) error {
+	return cmp.Or(field.Check(request), hash.CheckField("hash", request.Hash, hash.ValidateImport))
+}
+
+// importUser is the step that creates a user, and writes nothing if it refuses. unnamed marks one who exists
+// and is due a call of name: release 1 kept only a digest of an imported ID, so importing the file again names its users.
+func (s *Service) importUser(tx *txn.Tx, caller apikey.Caller, request wire.ImportPasswordRequest) (version int64, unnamed bool, err error) {
+	account, err := accountstate.GetWith(tx, request.UserID, lockoutKey(request.UserID))
+	if err := cmp.Or(err, account.CheckActive()); err != nil {
+		return 0, false, err
+	}
+	user, err := record.Load(tx, request.UserID)
+	if err != nil {
+		return 0, false, err
+	}
+	if err := s.checkLocal(tx, user); err != nil {
+		return 0, false, err
+	}
+	if user.HadBy(account.Erased.DeltaID, "", request.Hash) {
+		return 0, false, accountstate.ErrErased("hash")
+	}
+	if user.Exists() {
+		return 0, account.Password.Through != user.Version, problem.New(problem.Exists, "a user with this userId exists")
+	}
+	if err := user.ChooseTargets(request.Targets); err != nil {
+		return 0, false, err
+	}
+	user.NotFromDirectory = request.NotFromDirectory
+	err = user.Import(tx, request.Hash, record.Origin{Action: wire.ActionImport, Operator: wire.DefaultOperator, Key: caller.Name})
+	return user.Version, false, cmp.Or(err, clearLockout(tx, user.ID), delivery.Relist(tx, user))
 }
 
 // name lists under their ID a user whom release 1 stored.

@@ -164,6 +164,9 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 		secretLengths = append(secretLengths, jsonString(10+length), jsonString(400+length))
 	}
 	delta := func(lists ...choices) []string { return objects(append(lists, user, oneOf("operator", `"till"`))...) }
+	batchOf := func(users int) string {
+		return "[" + strings.Join(slices.Repeat(objects(oneOf("userId", `"bob"`), oneOf("hash", hash)), users), ",") + "]"
+	}
 	hashed, stamped := choices{`"oldHash": "", "newHash": ` + hash}, oneOf("timestamp", "1")
 
 	for route, lists := range map[string][][]string{
@@ -201,13 +204,14 @@ func TestTheSchemaAllowsExactlyTheRequestsThatAreAccepted(t *testing.T) {
 			objects(id("userId"), maybe("newPassword", `""`, `"short"`, jsonString(257))),
 			objects(user, short, anyOne(id("operator"), version, oneOf("targets", "null", "[]"))),
 		},
-		"POST /v1/passwords/change":     {objects(user, short, maybe("oldPassword", `""`, jsonString(256), jsonString(257)))},
-		"POST /v1/passwords/verify":     {objects(user, maybe("password", `""`, jsonString(256), jsonString(257)))},
-		"POST /v1/passwords/status":     {objects(id("userId"))},
-		"POST /v1/passwords/targets":    {objects(id("userId")), objects(oneOf("userId", `"nobody"`), anyOne(oneOf("add", "null"), oneOf("add", names...), oneOf("remove", names...)))},
-		"POST /v1/passwords/import":     {objects(oneOf("userId", `"bob"`), maybe("hash", hashes...), maybe("targets", "[]"))},
-		"POST /v1/keys":                 {objects(maybe("name", `""`, `"a-1"`, `"A"`, `"-a"`), maybe("scopes", "null", "[]", `["reset", "reset"]`, `["root"]`))},
-		"POST /v1/tasks/{taskId}/retry": {objects(maybe("force", "true", "false"), maybe("targets", "null", "[]", `["a"]`))},
+		"POST /v1/passwords/change":       {objects(user, short, maybe("oldPassword", `""`, jsonString(256), jsonString(257)))},
+		"POST /v1/passwords/verify":       {objects(user, maybe("password", `""`, jsonString(256), jsonString(257)))},
+		"POST /v1/passwords/status":       {objects(id("userId"))},
+		"POST /v1/passwords/targets":      {objects(id("userId")), objects(oneOf("userId", `"nobody"`), anyOne(oneOf("add", "null"), oneOf("add", names...), oneOf("remove", names...)))},
+		"POST /v1/passwords/import":       {objects(oneOf("userId", `"bob"`), maybe("hash", hashes...), maybe("targets", "[]"))},
+		"POST /v1/passwords/import-batch": {objects(maybe("users", "null", "[]", `["a"]`, batchOf(1), batchOf(wire.MaxImportBatch), batchOf(wire.MaxImportBatch+1)))},
+		"POST /v1/keys":                   {objects(maybe("name", `""`, `"a-1"`, `"A"`, `"-a"`), maybe("scopes", "null", "[]", `["reset", "reset"]`, `["root"]`))},
+		"POST /v1/tasks/{taskId}/retry":   {objects(maybe("force", "true", "false"), maybe("targets", "null", "[]", `["a"]`))},
 		"PUT /v1/sources/{name}": {
 			objects(maybe("users", "null", "[]", `[""]`, `["*"]`, `[`+strings.Repeat(`"a",`, 64)+`"a"]`)),
 			objects(oneOf("users", `["*"]`), anyOne(oneOf("secret", signingSecrets()...), numbers("graceSeconds", 0, 2_592_000), oneOf("peer", "true", "1"))),

@@ -160,7 +160,7 @@ func TestTheUsersInAFolderOfRelease1CanBeListedDisabledAndErased(t *testing.T) {
 	revoke(old.Client).Want(t, harness.Success)
 	session := h.issue(t, aSession).Value
 	imports := map[string]wire.ImportPasswordRequest{}
-	for _, user := range []string{"logs in", "is imported again", "is disabled", "is erased"} {
+	for _, user := range []string{"logs in", "is imported again", "is in a batch", "is disabled", "is erased"} {
 		imports[user] = wire.ImportPasswordRequest{UserID: user, Hash: ssha(firstPassword)}
 		old.Post("/v1/passwords/import", imports[user]).Want(t, harness.Success)
 	}
@@ -173,13 +173,14 @@ func TestTheUsersInAFolderOfRelease1CanBeListedDisabledAndErased(t *testing.T) {
 		require.ElementsMatch(t, named, ids)
 		require.Equal(t, unnamed, others)
 	}
-	expect("", 4, h.subject)
+	expect("", 5, h.subject)
 	require.True(t, revoke(c).Want(t, harness.Success).Replayed())
 	h.verify(session).Want(t, harness.Success)
 	require.Len(t, harness.OK[wire.TokenList](t, c.Post("/v1/tokens/list", wire.ListTokensRequest{Subject: h.subject})).Tokens, 1)
 
 	passwordLogin(c, "logs in", firstPassword).Want(t, harness.Success)
 	c.Post("/v1/passwords/import", imports["is imported again"]).Want(t, problem.Exists)
+	require.Equal(t, []problem.Code{problem.Exists}, codesOf(t, importBatch(c, imports["is in a batch"])))
 	changeAccount(t, c, "disable", "is disabled")
 	changeAccount(t, c, "erase", "is erased")
 	changeAccount(t, c, "disable", h.subject)
@@ -187,7 +188,7 @@ func TestTheUsersInAFolderOfRelease1CanBeListedDisabledAndErased(t *testing.T) {
 	expect("&state=disabled", 0, "is disabled", h.subject)
 	changeAccount(t, c, "erase", h.subject)
 	c.Get("/v1/tasks/"+first.TaskID).Want(t, problem.NotFound)
-	expect("", 0, "logs in", "is imported again", "is disabled")
+	expect("", 0, "logs in", "is imported again", "is in a batch", "is disabled")
 }
 
 func TestAPasswordSetInTheDirectorySinceTheImportIsAConflict(t *testing.T) {

@@ -188,6 +188,9 @@ func showPasswords(t *testing.T, seen secrets, caller harness.Client, post poste
 		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(seen.password(password))))
 	}
 	post("/v1/passwords/import", wire.ImportPasswordRequest{UserID: "bob", Hash: fastHash("an imported password")}).Want(t, harness.Success)
+	post("/v1/passwords/import-batch", wire.ImportPasswordsRequest{Users: []wire.ImportPasswordRequest{
+		{UserID: "bea", Hash: fastHash("imported in a batch")}, {UserID: "ben", Hash: seen.password("in the place of a hash")},
+	}}).Want(t, harness.Success)
 	source := harness.OK[wire.Source](t, caller.Put("/v1/sources/terminal", wire.SourceRequest{Users: []string{"*"}}))
 	seen.note("a source's secret", strings.TrimPrefix(source.Secret, "whsec_"))
 	delta := wire.Delta{UserID: "bob", OldHash: new(fastHash("an imported password")), NewHash: fastHash("set on a terminal"), Timestamp: time.Now().Unix(), Operator: "user"}

@@ -210,6 +210,7 @@ func (r *replay) passwords() {
 	r.call("password/change", http.StatusAccepted)
 	r.ok("password/verify", "password/status", "admin/audit", "admin/unlock")
 	r.call("password/import", http.StatusCreated)
+	r.ok("password/import-batch")
 	r.call("password/disable", http.StatusAccepted, "alice", "bob") // Now there is a delta to delete.
 	r.ok("password/delete")
 }

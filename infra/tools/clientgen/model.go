@@ -167,6 +167,7 @@ func (api *API) object(name string, input bool) (*Object, error) {
 		return nil, nil
 	}
 	if i := slices.IndexFunc(api.Objects, func(o *Object) bool { return o.Name == name }); i >= 0 {
+		api.Objects[i].Input = api.Objects[i].Input && input
 		return api.Objects[i], nil
 	}
 	o := &Object{Name: name, Input: input}

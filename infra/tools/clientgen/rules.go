@@ -24,6 +24,7 @@ var rules = map[string]rule{
 	route.DeleteUpstream.Pattern:   {As: "upstream.leave"},
 	route.NewRecoveryCodes.Pattern: {As: "authenticators.newRecoveryCodes"},
 	route.EditUserTargets.Pattern:  {As: "passwords.editTargets"},
+	route.ImportPasswords.Pattern:  {As: "passwords.importBatch"},
 	route.SendDelta.Pattern:        {As: "deltas.send"},
 	route.Unlock.Pattern:           {As: "accounts.unlock"},
 	route.WhoAmI.Pattern:           {As: ".whoami"},
@@ -32,7 +33,7 @@ var rules = map[string]rule{
 
 // secretFields stay out of a repr in Python, in any type.
 var secretFields = []string{
-	"value", "secret", "key", "uri", "qrPng", "codes", "joinCode", "oldHash", "newHash", "verifiers", "title", "text", "html",
+	"value", "secret", "key", "uri", "qrPng", "codes", "joinCode", "hash", "oldHash", "newHash", "verifiers", "title", "text", "html",
 }
 
 // received are the types that the clients read besides answers.

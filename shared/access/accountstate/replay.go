@@ -50,3 +50,28 @@ func (g guard) Check(tx *txn.Tx, stamp int64) error {
 	}
 	return nil
 }
+
+// UntilAnyErased is UntilErased for a request about several accounts.
+func UntilAnyErased(ids []string) idempotency.Guard { return anyErased(ids) }
+
+type anyErased []string
+
+// Stamp adds up the epochs of the last erasures. Each only rises, so any erase raises the sum.
+func (ids anyErased) Stamp(tx *txn.Tx) (sum int64, err error) {
+	for _, id := range ids {
+		s, err := Get(tx, id)
+		if err != nil {
+			return 0, err
+		}
+		sum += s.Erased.Epoch
+	}
+	return sum, nil
+}
+
+func (ids anyErased) Check(tx *txn.Tx, stamp int64) error {
+	now, err := ids.Stamp(tx)
+	if err == nil && stamp < now {
+		return ErrReplay()
+	}
+	return err
+}

@@ -25,6 +25,7 @@ func Routes(s *password.Service) []api.Binding {
 		api.Bind(route.PasswordStatus, s.Status),
 		api.Bind(route.EditUserTargets, s.EditTargets),
 		api.Bind(route.ImportPassword, s.Import),
+		api.BindImports(route.ImportPasswords, s.ImportBatch),
 		api.Bind(route.DeletePassword, s.Delete),
 	)
 }

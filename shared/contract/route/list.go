@@ -147,6 +147,10 @@ var (
 		Pattern: "POST /v1/passwords/import", Function: PasswordFunction, Status: http.StatusCreated,
 		Summary: "Create a user from a hash made elsewhere",
 	})
+	ImportPasswords = add[wire.ImportPasswordsRequest, wire.PasswordsImported](Spec{
+		Pattern: "POST /v1/passwords/import-batch", Function: PasswordFunction,
+		Summary: "Import several users in one commit, each with a result of its own",
+	})
 	DeletePassword = add[wire.UserRequest, wire.Empty](Spec{
 		Pattern: "POST /v1/passwords/delete", Function: PasswordFunction,
 		Summary: "Erase a user's hashes on this node",

@@ -8,7 +8,7 @@ from importlib.resources import files
 import pytest
 
 from lockstep import AsyncClient, Client, UnavailableError
-from lockstep.types import Delta, OutgoingMessage
+from lockstep.types import Delta, ImportPasswordRequest, OutgoingMessage
 from support import ADMIN_KEY, LOSSY_URL, URL, Connect, Receiver, new_secret, refused, unique
 
 PASSWORD = "correct horse battery"
@@ -71,6 +71,13 @@ def test_no_repr_has_a_secret(client: Client) -> None:
     for secret in [*hidden, key.key, source.secret, terminal.join_code, ADMIN_KEY]:
         assert secret
         assert secret not in shown
+
+
+def test_each_user_of_a_batch_has_a_result(admin: Client) -> None:
+    user = ImportPasswordRequest(user_id=unique("ann"), hash="sha256:" + "0" * 64)
+    results = admin.passwords.import_batch(users=[user, user]).results
+    assert [(result.version, result.code) for result in results] == [(1, None), (None, "exists")]
+    assert user.hash not in repr(user)
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "../keys", "a/check", "a?b", "a#b", "%2e%2e", "\\1"])

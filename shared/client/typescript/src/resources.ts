@@ -298,6 +298,17 @@ export class Passwords {
     });
   }
 
+  /** Import several users in one commit, each with a result of its own. Needs the scope admin. */
+  importBatch(request: types.ImportPasswordsRequest, options: KeyedOptions = {}): Promise<types.PasswordsImported> {
+    return this.#transport.send({
+      route: "POST /v1/passwords/import-batch",
+      request,
+      answer: ["results"],
+      signal: options.signal,
+      idempotencyKey: options.idempotencyKey ?? "",
+    });
+  }
+
   /** Spend a code or a link, set the password and end the account's tokens. Needs the scope reset or admin. */
   recover(request: types.RecoverRequest, options: KeyedOptions = {}): Promise<types.Changed> {
     return this.#transport.send({

@@ -39,6 +39,36 @@ export type CreateKeyRequestScopes =
   | "reset"
   | "admin";
 
+export type ImportResultCode =
+  | "bad_signature"
+  | "disabled"
+  | "diverged"
+  | "exists"
+  | "expired"
+  | "forbidden"
+  | "idempotency_key_reused"
+  | "invalid_request"
+  | "invalid_state"
+  | "kind_conflict"
+  | "locked"
+  | "method_not_allowed"
+  | "mismatch"
+  | "not_found"
+  | "not_issued"
+  | "old_hash_mismatch"
+  | "password_policy"
+  | "rate_limited"
+  | "reused"
+  | "revoked"
+  | "stale_timestamp"
+  | "superseded"
+  | "too_large"
+  | "unauthorized"
+  | "unavailable"
+  | "undeliverable"
+  | "used"
+  | "version_conflict";
+
 export type HistoryEntryAction =
   | "reset"
   | "change"
@@ -468,6 +498,27 @@ export interface ImportPasswordRequest {
 
 export interface PasswordImported {
   version: number;
+}
+
+export interface ImportPasswordsRequest {
+  /**
+   * Each is judged as by /v1/passwords/import, in order. A value that is refused there fails only its user
+   * here.
+   */
+  users: readonly ImportPasswordRequest[];
+}
+
+export interface ImportResult {
+  /** Only if the user was refused. */
+  code?: Open<ImportResultCode> | undefined;
+  detail?: string | undefined;
+  /** Only if the user was imported. */
+  version?: number | undefined;
+}
+
+export interface PasswordsImported {
+  /** One for each user, in the request's order. */
+  results: readonly ImportResult[];
 }
 
 export interface RecoverRequest {

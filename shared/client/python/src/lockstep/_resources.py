@@ -668,6 +668,28 @@ class Passwords:
         )
         return self._transport.send(call)
 
+    def import_batch(
+        self,
+        *,
+        users: Sequence[types.ImportPasswordRequest],
+        idempotency_key: IdempotencyKey = None,
+    ) -> types.PasswordsImported:
+        """Import several users in one commit, each with a result of its own. Needs the scope admin.
+
+        Args:
+            users: Each is judged as by /v1/passwords/import, in order. A value that is refused there fails
+                only its user here.
+        """
+        call = Call(
+            "POST /v1/passwords/import-batch",
+            types.PasswordsImported.model_validate_json,
+            fields={
+                "users": users,
+            },
+            idempotency_key=idempotency_key,
+        )
+        return self._transport.send(call)
+
     def recover(
         self,
         *,
@@ -2363,6 +2385,28 @@ class AsyncPasswords:
                 "userId": user_id,
                 "notFromDirectory": not_from_directory,
                 "targets": targets,
+            },
+            idempotency_key=idempotency_key,
+        )
+        return self._transport.send(call)
+
+    def import_batch(
+        self,
+        *,
+        users: Sequence[types.ImportPasswordRequest],
+        idempotency_key: IdempotencyKey = None,
+    ) -> Coroutine[Any, Any, types.PasswordsImported]:
+        """Import several users in one commit, each with a result of its own. Needs the scope admin.
+
+        Args:
+            users: Each is judged as by /v1/passwords/import, in order. A value that is refused there fails
+                only its user here.
+        """
+        call = Call(
+            "POST /v1/passwords/import-batch",
+            types.PasswordsImported.model_validate_json,
+            fields={
+                "users": users,
             },
             idempotency_key=idempotency_key,
         )

@@ -44,6 +44,36 @@ CreateKeyRequestScopes: TypeAlias = Literal[
     "reset",
     "admin",
 ]
+ImportResultCode: TypeAlias = Literal[
+    "bad_signature",
+    "disabled",
+    "diverged",
+    "exists",
+    "expired",
+    "forbidden",
+    "idempotency_key_reused",
+    "invalid_request",
+    "invalid_state",
+    "kind_conflict",
+    "locked",
+    "method_not_allowed",
+    "mismatch",
+    "not_found",
+    "not_issued",
+    "old_hash_mismatch",
+    "password_policy",
+    "rate_limited",
+    "reused",
+    "revoked",
+    "stale_timestamp",
+    "superseded",
+    "too_large",
+    "unauthorized",
+    "unavailable",
+    "undeliverable",
+    "used",
+    "version_conflict",
+]
 HistoryEntryAction: TypeAlias = Literal[
     "reset",
     "change",
@@ -343,8 +373,30 @@ class Changed(Model):
     """The targets that the reset took off the user's list. They keep the old password."""
 
 
+class ImportPasswordRequest(Model):
+    hash: str = Field(repr=False)
+    user_id: str
+    """Up to 256 bytes of UTF-8."""
+    not_from_directory: bool | None = None
+    """The hash has a {SCHEME}, as Dovecot's do, but is not what the user's ldap targets hold."""
+    targets: list[str] | None = None
+
+
 class PasswordImported(Model):
     version: int
+
+
+class ImportResult(Model):
+    code: ImportResultCode | str | None = None
+    """Only if the user was refused."""
+    detail: str | None = None
+    version: int | None = None
+    """Only if the user was imported."""
+
+
+class PasswordsImported(Model):
+    results: list[ImportResult]
+    """One for each user, in the request's order."""
 
 
 class HistoryEntry(Model):
