@@ -37,7 +37,7 @@ type ImportFlags struct {
 	Realm   string `placeholder:"NAME" help:"The Keycloak realm or Auth0 connection to import, in a file of several."`
 	Try     string `placeholder:"USER" help:"First ask for this user's password or code, and import nothing unless it fits the file."`
 	Secrets
-	Parallel int `default:"16" placeholder:"N" help:"Rows to send in parallel, up to 64 (default: ${default})."`
+	Parallel int `default:"16" placeholder:"N" help:"Requests to send in parallel, up to 64 (default: ${default})."`
 }
 
 // Validate is called by kong.
@@ -89,28 +89,32 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 			return out.fail(err)
 		}
 	}
-	// Neither is an error, but in both cases later changes may silently miss a target.
-	var untargeted, unchanged atomic.Int64
 	source := importSource[bulkimport.Password]{
 		ImportFlags: c.ImportFlags, options: bulkimport.Options{Format: c.Format, HashField: c.HashField},
 		read: bulkimport.ReadPasswords, secretName: "Password", try: bulkimport.TryPassword,
 	}
-	err = runImport(ctx, out, source, func(ctx context.Context, row bulkimport.Password) error {
-		if c.NameOnly {
-			return nameUser(ctx, api, row)
+	if c.NameOnly {
+		return runImport(ctx, out, source, bulkimport.OneByOne(func(ctx context.Context, row bulkimport.Password) error { return nameUser(ctx, api, row) }))
+	}
+	// Neither is an error, but in both cases later changes may silently miss a target.
+	var untargeted, unchanged atomic.Int64
+	err = runImport(ctx, out, source, bulkimport.PasswordBatches(func(ctx context.Context, rows []bulkimport.Password) []error {
+		for i, row := range rows {
+			if row.Targets == nil {
+				rows[i].Targets = c.list()
+			}
 		}
-		if row.Targets == nil {
-			row.Targets = c.list()
+		results := bulkimport.SendPasswords(ctx, api, rows)
+		for i, row := range rows {
+			switch {
+			case results[i] == nil && row.Targets == nil && !givesAny(targets, row.UserID):
+				untargeted.Add(1)
+			case client.CodeOf(results[i]) == client.Exists && len(row.Targets) > 0:
+				unchanged.Add(1)
+			}
 		}
-		_, err := api.ImportPassword(ctx, row)
-		switch {
-		case err == nil && row.Targets == nil && !givesAny(targets, row.UserID):
-			untargeted.Add(1)
-		case client.CodeOf(err) == client.Exists && len(row.Targets) > 0:
-			unchanged.Add(1)
-		}
-		return err
-	})
+		return results
+	}))
 	if n := untargeted.Load(); n > 0 {
 		out.note("%s got no target, so their changes will stay in Lockstep.", count(int(n), "user"))
 	}
@@ -199,10 +203,10 @@ func (c importAuthenticators) Run(ctx context.Context, parent *importCommands, o
 			return bulkimport.TryCode(file, subject, code, time.Now())
 		},
 	}
-	return runImport(ctx, out, source, func(ctx context.Context, row bulkimport.Authenticator) error {
+	return runImport(ctx, out, source, bulkimport.OneByOne(func(ctx context.Context, row bulkimport.Authenticator) error {
 		_, err := api.ImportAuthenticator(ctx, row)
 		return err
-	})
+	}))
 }
 
 // importReport is the answer in JSON. In a dry run, Imported counts the good rows.
@@ -215,7 +219,7 @@ type importReport struct {
 	BadRows []bulkimport.BadRow `json:"badRows"`
 }
 
-func runImport[Request any](ctx context.Context, out output, c importSource[Request], send func(context.Context, Request) error) error {
+func runImport[Request any](ctx context.Context, out output, c importSource[Request], sender bulkimport.Sender[Request]) error {
 	input, err := openImportFile(c.File)
 	if err != nil {
 		return err
@@ -230,22 +234,26 @@ func runImport[Request any](ctx context.Context, out output, c importSource[Requ
 		out.note("%s", note)
 	}
 	if c.DryRun {
-		send = func(context.Context, Request) error { return nil }
+		sender = bulkimport.OneByOne(func(context.Context, Request) error { return nil })
 	}
 
 	report, meter := importReport{Format: file.Format, DryRun: c.DryRun}, newProgress(out.stderr)
-	job := bulkimport.Job[Request]{File: file, Send: send, Parallel: c.Parallel, Report: func(total bulkimport.Tally, bad *bulkimport.BadRow) {
-		switch {
-		case bad != nil && out.json:
-			report.BadRows = append(report.BadRows, *bad)
-		case bad != nil:
+	job := bulkimport.Job[Request]{
+		File: file, Sender: sender, Parallel: c.Parallel,
+		Report: func(bad bulkimport.BadRow) {
+			if out.json {
+				report.BadRows = append(report.BadRows, bad)
+				return
+			}
 			meter.clear()
 			out.note("%s:%d: %s", name, bad.Line, bad.Cause)
-		}
-		if rows := total.Imported + total.Existing + total.Bad; meter.due() {
-			meter.show("%s so far, %.0f a second", count(rows, "row"), float64(rows)/time.Since(meter.began).Seconds())
-		}
-	}}
+		},
+		Progress: func(rows int) {
+			if meter.due() {
+				meter.show("%s so far, %.0f a second", count(rows, "row"), float64(rows)/time.Since(meter.began).Seconds())
+			}
+		},
+	}
 	report.Tally, err = job.Run(ctx)
 	report.Complete = err == nil
 	meter.clear()

@@ -22,6 +22,10 @@ import (
 
 	"github.com/lockstep/lockstep/infra/cli/bulkimport"
 	"github.com/lockstep/lockstep/infra/test/e2e/harness"
+	"github.com/lockstep/lockstep/shared/client"
+	"github.com/lockstep/lockstep/shared/password/record"
+	"github.com/lockstep/lockstep/shared/storage/store"
+	"github.com/lockstep/lockstep/shared/storage/store/sqlstore"
 )
 
 // sample is a full path, since commands run in a folder of their own.
@@ -81,10 +85,10 @@ func TestImportReportsBadRowsAndCanBeRunAgain(t *testing.T) {
 }
 
 func TestAnImportGoesOnAfterAnOutage(t *testing.T) {
-	s, user := newShell(t), harness.Name("user")
+	s := newShell(t)
 	content := "userId,hash\n"
-	for i := range 20 {
-		content += fmt.Sprintf("%s-%d,%s\n", user, i, ssha)
+	for i := range 200 { // The names decide which rows are sent first.
+		content += fmt.Sprintf("outage-%d,%s\n", i, ssha)
 	}
 	file := s.file("users.csv", content)
 	server, err := url.Parse(s.server.Nodes[0].URL)
@@ -99,12 +103,26 @@ func TestAnImportGoesOnAfterAnOutage(t *testing.T) {
 	}))
 	defer gateway.Close()
 
-	stopped := decode[importReport](s.exits(3, "import", "passwords", file, "--parallel=1", "--json", "--url", gateway.URL).says("running it again is safe", "line 7"))
-	if stopped.Complete || stopped.Tally != (bulkimport.Tally{Imported: 5}) {
+	stopped := decode[importReport](s.exits(3, "import", "passwords", file, "--parallel=1", "--json", "--url", gateway.URL).says("running it again is safe", "line 93:"))
+	if stopped.Complete || stopped.Tally != (bulkimport.Tally{Imported: 5 * client.MaxImportBatch}) {
 		t.Errorf("got %+v", stopped)
 	}
 	s.with("LOCKSTEP_API_KEY=wrong").exits(1, "import", "passwords", file).says("the import stopped", "unauthorized")
-	s.ok("import", "passwords", file).says("15 imported, 5 already there, 0 bad")
+	s.ok("import", "passwords", file).says("120 imported, 80 already there, 0 bad")
+}
+
+func TestARowThatFailsItsWholeBatchIsFound(t *testing.T) {
+	s := newShell(t)
+	s.server = harness.Deploy(t, harness.SQLite)
+	s = s.with("LOCKSTEP_URL="+s.server.Nodes[0].URL, "LOCKSTEP_API_KEY="+s.server.Key)
+	content := "userId,hash,targets\nann,HASH,\nbob,HASH," + strings.Repeat("a ", 20_000) + "\ncat,HASH,\n"
+	s.input(strings.ReplaceAll(content, "HASH", ssha)).exits(1, "import", "passwords", "-").says(":3: the body is over 64 KiB", "2 imported, 0 already there, 1 bad")
+
+	db, err := sqlstore.OpenSQLite(t.Context(), filepath.Join(s.server.Data, "lockstep.db"))
+	require.NoError(t, err)
+	require.NoError(t, db.Commit(t.Context(), store.Write{Record: store.Record{Key: record.Key("eve"), Revision: 1, Data: []byte("damaged")}}))
+	require.NoError(t, db.Close())
+	s.input(strings.ReplaceAll("dan:HASH\neve:HASH\nfay:HASH\n", "HASH", ssha)).exits(3, "import", "passwords", "-").says("line 2: unavailable", "damaged")
 }
 
 func TestImportingAuthenticatorsAgainRevivesNoCode(t *testing.T) {

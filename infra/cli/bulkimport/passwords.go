@@ -88,14 +88,18 @@ func passwordOfRecord(r record) (Password, error) {
 		if err := field.Name("each of targets", name); err != nil {
 			return p, err
 		}
-		p.Targets = append(p.Targets, name)
+		p.Targets = append(p.Targets, strings.Clone(name))
 	}
 	return p, nil
 }
 
 func checkPassword(p Password) (Password, error) {
-	err := cmp.Or(checkID("userId", &p.UserID), hash.CheckField("hash", p.Hash, hash.ValidateImport))
-	return p, err
+	if err := cmp.Or(checkID("userId", &p.UserID), hash.CheckField("hash", p.Hash, hash.ValidateImport)); err != nil {
+		return Password{}, err
+	}
+	// Many rows are held at a time, and a part of a line would keep all of it in memory.
+	p.UserID, p.Hash = strings.Clone(p.UserID), strings.Clone(p.Hash)
+	return p, nil
 }
 
 // firstOfEachUser refuses a user's later rows. Rows are sent in parallel, so

@@ -1,9 +1,12 @@
 package bulkimport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 
 	"github.com/lockstep/lockstep/shared/client"
 	"github.com/lockstep/lockstep/shared/contract/problem"
@@ -25,91 +28,133 @@ type BadRow struct {
 
 // Job imports one file.
 type Job[Request any] struct {
-	File *File[Request]
-	// Send imports one row.
-	Send func(context.Context, Request) error
-	// Parallel is the most rows that are sent at once.
+	File   *File[Request]
+	Sender Sender[Request]
+	// Parallel is the most requests that are sent at once.
 	Parallel int
-	// Report is called after each row, in the file's order. bad is nil for a good one.
-	Report func(total Tally, bad *BadRow)
+	// Report is called for each bad row, in the file's order.
+	Report func(BadRow)
+	// Progress is called with the number of rows so far, after each request.
+	Progress func(rows int)
 }
 
-// pendingRow is a row whose result has not been counted yet.
-type pendingRow struct {
-	line int
-	name string
-	// local is set for a row that was not sent, and answer gets the result of one that was.
-	local  error
-	answer chan error
+// stretch is a run of rows that have not been counted yet.
+type stretch[Request any] struct {
+	rows []Row[Request]
+	// batches has the indexes of each request's rows, and finished gets each of them once its results are in.
+	batches  [][]int
+	finished chan []int
+	results  []error
 }
+
+// errNotSent is the result of a row whose turn came after an error that stops the import.
+var errNotSent = errors.New("the row was not sent")
 
 // Run continues past bad rows. It stops at an error that would affect every row, such
 // as a wrong API key or an outage. Rows that exist are not changed, so it can be
 // run again.
 func (j Job[Request]) Run(ctx context.Context) (Tally, error) {
-	// An idempotency key would cost the server a slow hash for each row, and a repeat is harmless.
+	// An idempotency key would cost the server a slow hash for each request, and a repeat is harmless.
 	ctx, cancel := context.WithCancel(client.WithoutIdempotencyKey(ctx))
 	defer cancel()
-	started := make(chan pendingRow, j.Parallel-1)
+	// Short stretches must overlap to run in parallel. Long ones need not, and would fill the memory.
+	started := make(chan stretch[Request], j.Parallel/j.Sender.stretch)
 	go j.start(ctx, started)
 
 	var tally Tally
 	for {
-		var row pendingRow
+		var s stretch[Request]
 		var more bool
 		select {
-		case row, more = <-started:
+		case s, more = <-started:
 		case <-ctx.Done(): // The reader may be waiting on a pipe.
 		}
 		switch {
-		case ctx.Err() != nil:
+		case !more && ctx.Err() != nil:
 			return tally, context.Cause(ctx)
 		case !more:
 			return tally, j.File.Err()
 		}
-		bad, err := tally.add(row)
-		if err != nil {
-			return tally, fmt.Errorf("line %d: %w", row.line, err)
+		if err := j.count(&tally, s); err != nil {
+			return tally, cmp.Or(context.Cause(ctx), err)
 		}
-		j.Report(tally, bad)
 	}
 }
 
-func (j Job[Request]) start(ctx context.Context, started chan<- pendingRow) {
+func (j Job[Request]) start(ctx context.Context, started chan<- stretch[Request]) {
 	defer close(started)
-	for row := range j.File.Rows {
-		o := pendingRow{line: row.Line, name: row.name, local: row.Err, answer: make(chan error, 1)}
+	slots := make(chan struct{}, j.Parallel)
+	var stopped atomic.Bool
+	for rows := range stretches(ctx, j.File.Rows, j.Sender.batch, j.Sender.stretch) {
+		s := stretch[Request]{rows: rows, batches: j.Sender.batches(rows), results: slices.Repeat([]error{errNotSent}, len(rows))}
+		s.finished = make(chan []int, len(s.batches))
 		select {
-		case started <- o:
+		case started <- s:
 		case <-ctx.Done():
 			return
 		}
-		if row.Err == nil {
-			go func() { o.answer <- j.Send(ctx, row.Request) }()
+		for _, batch := range s.batches {
+			slots <- struct{}{}
+			skip := stopped.Load() // Not in the goroutine, which a later one may overtake.
+			go func() {
+				if !skip && slices.ContainsFunc(s.send(ctx, j.Sender, batch), stopsImport) {
+					stopped.Store(true)
+				}
+				s.finished <- batch
+				<-slots
+			}()
 		}
 	}
 }
 
-func (t *Tally) add(row pendingRow) (*BadRow, error) {
-	err := row.local
-	if err == nil {
-		switch err = <-row.answer; client.CodeOf(err) {
-		case "":
-			t.Imported++
-			return nil, nil
-		case client.Exists:
-			t.Existing++
-			return nil, nil
-		case client.Unavailable, client.Unauthorized, client.Forbidden, client.NotFound:
-			return nil, err
+func (s stretch[Request]) send(ctx context.Context, sender Sender[Request], batch []int) []error {
+	requests := make([]Request, len(batch))
+	for n, i := range batch {
+		requests[n] = s.rows[i].Request
+	}
+	results := sender.send(ctx, requests)
+	for n, i := range batch {
+		s.results[i] = results[n]
+	}
+	return results
+}
+
+// count waits for a stretch, and counts each row that has a verdict. It returns the first error that stops the import.
+func (j Job[Request]) count(tally *Tally, s stretch[Request]) (stop error) {
+	rows := tally.Imported + tally.Existing + tally.Bad
+	for range s.batches {
+		if batch := <-s.finished; !stopsImport(s.results[batch[0]]) {
+			rows += len(batch)
+			j.Progress(rows)
 		}
 	}
-	t.Bad++
-	bad := &BadRow{Line: row.line, Cause: causeOf(err)}
-	if row.name != "" {
-		bad.Cause = fmt.Sprintf("%.80q: %s", row.name, bad.Cause)
+	for i, row := range s.rows {
+		switch result := s.results[i]; {
+		case row.Err == nil && stopsImport(result):
+			if stop == nil && !errors.Is(result, errNotSent) {
+				stop = fmt.Errorf("line %d: %w", row.Line, result)
+			}
+		case row.Err == nil && result == nil:
+			tally.Imported++
+		case client.CodeOf(result) == client.Exists:
+			tally.Existing++
+		default:
+			tally.Bad++
+			j.Report(row.bad(cmp.Or(row.Err, result)))
+		}
 	}
-	return bad, nil
+	return stop
+}
+
+func stopsImport(result error) bool {
+	return slices.Contains([]client.Code{client.Unavailable, client.Unauthorized, client.Forbidden, client.NotFound}, client.CodeOf(result))
+}
+
+func (r Row[Request]) bad(err error) BadRow {
+	if r.name != "" {
+		return BadRow{Line: r.Line, Cause: fmt.Sprintf("%.80q: %s", r.name, causeOf(err))}
+	}
+	return BadRow{Line: r.Line, Cause: causeOf(err)}
 }
 
 // causeOf returns a refusal's detail, without its code.

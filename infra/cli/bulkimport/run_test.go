@@ -46,7 +46,7 @@ func TestRowsRunInParallelAndAreReportedInOrder(t *testing.T) {
 		var bad []BadRow
 		tally, err := Job[Password]{
 			File: file, Parallel: 8,
-			Send: func(_ context.Context, row Password) error {
+			Sender: OneByOne(func(_ context.Context, row Password) error {
 				for now, old := running.Add(1), peak.Load(); now > old && !peak.CompareAndSwap(old, now); {
 					old = peak.Load()
 				}
@@ -60,12 +60,8 @@ func TestRowsRunInParallelAndAreReportedInOrder(t *testing.T) {
 					return &client.Error{Code: client.Exists}
 				}
 				return nil
-			},
-			Report: func(_ Tally, row *BadRow) {
-				if row != nil {
-					bad = append(bad, *row)
-				}
-			},
+			}),
+			Report: func(row BadRow) { bad = append(bad, row) }, Progress: func(int) {},
 		}.Run(t.Context())
 		if err != nil || tally != (Tally{Imported: 298, Existing: 99, Bad: 3}) || peak.Load() != 8 {
 			t.Errorf("got %+v, %v, with %d at once", tally, err, peak.Load())
@@ -80,12 +76,12 @@ func TestAnErrorThatWouldAffectEveryRowStopsTheReading(t *testing.T) {
 	for _, cause := range []error{&client.Error{Code: client.Unauthorized}, errors.New("connection refused")} {
 		synctest.Test(t, func(t *testing.T) {
 			file, written := endless(t, 1_000_000)
-			tally, err := Job[Password]{File: file, Parallel: 4, Report: func(Tally, *BadRow) {}, Send: func(_ context.Context, row Password) error {
+			tally, err := Job[Password]{File: file, Parallel: 4, Progress: func(int) {}, Sender: OneByOne(func(_ context.Context, row Password) error {
 				if row.UserID == "1000" {
 					return cause
 				}
 				return nil
-			}}.Run(t.Context())
+			})}.Run(t.Context())
 			synctest.Wait()
 			if !errors.Is(err, cause) || tally != (Tally{Imported: 999}) || written.Load() > 1100 {
 				t.Errorf("got %+v, %v, after reading %d lines", tally, err, written.Load())
