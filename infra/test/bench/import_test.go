@@ -10,7 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,12 +72,17 @@ func importTwice(b *testing.B, binary, file string) (trial importTrial) {
 	run := func(imported, existing int) (rate float64) {
 		command := exec.CommandContext(b.Context(), binary, "import", "passwords", file, "--url", node.URL)
 		command.Env = []string{"LOCKSTEP_API_KEY=" + node.Key}
+		var output bytes.Buffer
+		command.Stdout, command.Stderr = &output, &output
 		began := time.Now()
-		output, err := command.CombinedOutput()
+		require.NoError(b, command.Start())
+		peak := make(chan float64, 1)
+		go func() { peak <- lastPeak(command.Process.Pid) }()
+		err := command.Wait()
 		rate = float64(*importUsers) / time.Since(began).Seconds()
-		require.NoError(b, err, "%s", output)
-		require.Regexp(b, fmt.Sprintf("(?m)^%d imported, %d already there, 0 bad", imported, existing), string(output))
-		trial.commandPeak = max(trial.commandPeak, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+		require.NoError(b, err, output.String())
+		require.Regexp(b, fmt.Sprintf("(?m)^%d imported, %d already there, 0 bad", imported, existing), output.String())
+		trial.commandPeak = max(trial.commandPeak, <-peak)
 		return rate
 	}
 	trial.rate = run(*importUsers, 0)
@@ -90,6 +95,20 @@ func importTwice(b *testing.B, binary, file string) (trial importTrial) {
 		node.Post("/v1/passwords/verify", wire.VerifyPasswordRequest{UserID: fmt.Sprint("user", i), Password: importedPassword(i)}).Want(b, harness.Success)
 	}
 	node.Stop(b)
+	require.Equal(b, 2**importUsers+logins, strings.Count(node.Log(), `"about":"user`), "audit lines that name a user")
 	require.NoError(b, os.RemoveAll(node.Data))
 	return trial
+}
+
+// lastPeak follows a process's VmHWM until it ends. The Maxrss of its exit would include this process's own peak.
+func lastPeak(pid int) (mebibytes float64) {
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		var kibibytes float64
+		if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
+			return mebibytes
+		}
+		mebibytes = kibibytes / 1024
+	}
 }
