@@ -28,7 +28,7 @@ func (s *Service) Status(ctx context.Context, caller apikey.Caller, request wire
 			return wire.PasswordStatus{}, err
 		}
 		status := wire.PasswordStatus{Version: user.Version, Targets: user.TargetConfigs().Names()}
-		for _, e := range user.History {
+		for _, e := range user.Entries() {
 			status.History = append(status.History, wire.HistoryEntry{
 				Version: e.Version, DeltaID: e.DeltaID, At: e.At, Action: e.Action, Operator: e.Operator, TaskID: e.TaskID, Key: e.Key, Source: e.Source,
 			})

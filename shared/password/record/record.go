@@ -18,10 +18,7 @@ import (
 	"github.com/lockstep/lockstep/shared/target/verifier"
 )
 
-const (
-	keptHistory  = 20
-	keptCatchUps = 20
-)
+const keptCatchUps = 20
 
 // Record is a user's current password. The zero value is a user never seen.
 type Record struct {
@@ -40,8 +37,11 @@ type Record struct {
 	// Random marks the password of a disable or an enable, which no login can bring.
 	Random bool `json:"random,omitzero"`
 	// Chain is the current change and then its ancestors.
-	Chain   []Link  `json:"chain"`
-	History []Entry `json:"history"`
+	Chain []Link `json:"chain"`
+	// History has the action of its first entry only. PastActions has a byte for each of the others, which keeps
+	// the record small, and Entries puts the two together. Release 1 drops both forms.
+	History     []Entry `json:"history"`
+	PastActions string  `json:"actions,omitzero"`
 	// TaskID is the current change's task: the only one that can be open.
 	TaskID string `json:"taskId,omitzero"`
 	// CatchUps are the latest tasks that are in no entry of the history, since they made no change.
@@ -94,15 +94,6 @@ func (o Origin) Terminal() string {
 	return ""
 }
 
-// Entry is a change as the user's history shows it.
-type Entry struct {
-	Origin
-	Version int64     `json:"version"`
-	DeltaID string    `json:"deltaId"`
-	At      time.Time `json:"at"`
-	TaskID  string    `json:"taskId,omitzero"`
-}
-
 // Change is a new password and its place in the chain.
 type Change struct {
 	Origin
@@ -118,8 +109,16 @@ type Change struct {
 	Imported bool
 }
 
-// NewID returns a random ID for a delta or a task.
+// NewID returns a random ID for a task.
 func NewID() string { return strings.ToLower(rand.Text()) }
+
+// newDeltaID is short, since a change writes up to 150 of them. Its 72 random bits need only differ
+// from those of the same user's other changes.
+func newDeltaID() string {
+	var id [9]byte
+	rand.Read(id[:])
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
 
 // Exists reports whether the user has a password.
 func (r *Record) Exists() bool { return r.Hash != "" }
@@ -140,7 +139,7 @@ func (r *Record) LoginHash() string { return cmp.Or(r.Rehash, r.Hash) }
 
 // Next returns a change made on this node, on top of the current one.
 func (r *Record) Next(now time.Time, hash string, origin Origin) Change {
-	return Change{Origin: origin, DeltaID: NewID(), Ancestors: r.ancestorsOfNext(), Hash: hash, Timestamp: now.Unix()}
+	return Change{Origin: origin, DeltaID: newDeltaID(), Ancestors: r.ancestorsOfNext(), Hash: hash, Timestamp: now.Unix()}
 }
 
 // Apply makes a change the current one, and returns its delta.
@@ -164,8 +163,7 @@ func (r *Record) Apply(now time.Time, userID string, change Change) Delta {
 	r.Random = r.Random || change.Action == wire.ActionDisable || change.Action == wire.ActionEnable
 	r.Chain, r.Hash, r.Version, r.Timestamp = chain, change.Hash, delta.Version, change.Timestamp
 	r.TaskID, r.Imported = change.TaskID, change.Imported
-	entry := Entry{Origin: change.Origin, Version: r.Version, DeltaID: change.DeltaID, At: now, TaskID: change.TaskID}
-	r.History = append([]Entry{entry}, r.History[:min(len(r.History), keptHistory-1)]...)
+	r.remember(Entry{Origin: change.Origin, Version: r.Version, DeltaID: change.DeltaID, At: now, TaskID: change.TaskID})
 	return delta
 }
 
