@@ -759,7 +759,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["acct#*", "pwd#*", "tok#*", "tally#*"]
+                    dynamodb:LeadingKeys: ["acct#*", "pwd#*", "tok#*", "tally#*", "target#*"]
               - Sid: List
                 Effect: Allow
                 Action: dynamodb:Query
@@ -781,6 +781,14 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["key#*", "source#*", "term#all", "task#*", "pwd#*", "tok#*", "auth#*", "list#*"]
+              # The stamps of the list of targets must be of the list as it is.
+              - Sid: Depend
+                Effect: Allow
+                Action: dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["target#*"]
               - Sid: ListTasks
                 Effect: Allow
                 Action: dynamodb:Query

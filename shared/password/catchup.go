@@ -26,7 +26,7 @@ func (s *Service) catchUp(ctx context.Context, userID string, version int64, pas
 	committing, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	err := s.DB.Update(committing, func(tx *txn.Tx) error {
-		account, user, err := load(tx, userID)
+		account, user, err := s.load(tx, userID)
 		if err != nil || !user.Exists() || user.Version != version || account.Disabled() {
 			return err
 		}

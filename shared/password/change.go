@@ -47,7 +47,7 @@ type Update struct {
 // user exists. These refusals commit nothing, so call it before any step that checks a guess.
 // The policy comes first, so that a visitor who is shown its refusal doesn't learn the account's state.
 func (s *Service) Check(tx *txn.Tx, update Update) (exists bool, err error) {
-	account, user, err := load(tx, update.UserID)
+	account, user, err := s.load(tx, update.UserID)
 	if err != nil {
 		return false, err
 	}
@@ -55,16 +55,16 @@ func (s *Service) Check(tx *txn.Tx, update Update) (exists bool, err error) {
 		user.ChooseTargets(update.Targets), s.checkNew(tx, user, update.Password, ""), account.CheckEnabled(), checkResettable(user), user.CheckVersion(update.IfVersion))
 }
 
-func load(tx *txn.Tx, userID string) (account accountstate.State, user *record.User, err error) {
+func (s *Service) load(tx *txn.Tx, userID string) (account accountstate.State, user *record.User, err error) {
 	if account, err = accountstate.Get(tx, userID); err == nil {
-		user, err = record.Load(tx, userID)
+		user, err = s.Delivery.LoadUser(tx, userID)
 	}
 	return account, user, err
 }
 
 // Set is Reset as a step, for a transaction that Run has started.
 func (s *Service) Set(ctx context.Context, tx *txn.Tx, update Update) (wire.Changed, error) {
-	account, user, err := load(tx, update.UserID)
+	account, user, err := s.load(tx, update.UserID)
 	if err != nil {
 		return wire.Changed{}, err
 	}
@@ -142,7 +142,7 @@ func (s *Service) Change(ctx context.Context, caller apikey.Caller, request wire
 		if err != nil {
 			return wire.Changed{}, err
 		}
-		user, err := record.Load(tx, request.UserID)
+		user, err := s.Delivery.LoadUser(tx, request.UserID)
 		if err != nil {
 			return wire.Changed{}, err
 		}

@@ -59,7 +59,7 @@ func (s *Service) Receive(ctx context.Context, from wire.Source, messageID strin
 		if r.account, err = accountstate.GetWith(tx, in.UserID, key); err != nil {
 			return none, err
 		}
-		if r.user, err = record.Load(tx, in.UserID); err != nil {
+		if r.user, err = s.Delivery.LoadUser(tx, in.UserID); err != nil {
 			return none, err
 		}
 		if err := s.checkLocal(tx, r.user); err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/remote"
 	"github.com/lockstep/lockstep/shared/storage/kind"
-	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
 )
 
@@ -24,13 +23,21 @@ const (
 	maxListBytes = 300 << 10
 )
 
-// The list is one record, so that a transaction reads it consistently, without an index.
-var listKey = kind.Declare("target", kind.Edit(restore), kind.Nameless).Key("all", "list")
+var (
+	targets = kind.Declare("target", restore, kind.Nameless)
+	// The list is one record, so that a transaction reads it consistently, without an index.
+	listKey = targets.Key("all", "list")
+)
 
-func restore(configs *Configs, _ kind.Gap) {
-	for i := range *configs {
-		(*configs)[i].Restored = true
+func restore(item *kind.Item, gap kind.Gap) (keep bool, err error) {
+	if item.Key.Sort == stampSort {
+		return false, nil // It is of the list before this edit.
 	}
+	return kind.Edit(func(configs *Configs, _ kind.Gap) {
+		for i := range *configs {
+			(*configs)[i].Restored = true
+		}
+	})(item, gap)
 }
 
 // Load reads the list of targets.
@@ -73,8 +80,7 @@ func (r Registry) Put(ctx context.Context, name string, request wire.TargetReque
 		if err := configs.checkLimits(); err != nil {
 			return wire.Target{}, err
 		}
-		tx.Put(listKey, configs, store.Schedule{})
-		return config.View(), nil
+		return config.View(), save(tx, configs)
 	})
 }
 
@@ -127,10 +133,10 @@ func (c Config) View() wire.Target {
 func (r Registry) Delete(ctx context.Context, name string) error {
 	return r.DB.Update(ctx, func(tx *txn.Tx) error {
 		configs, _, err := LoadNamed(tx, name)
-		if err == nil {
-			tx.Put(listKey, configs.without(name), store.Schedule{})
+		if err != nil {
+			return err
 		}
-		return err
+		return save(tx, configs.without(name))
 	})
 }
 

@@ -63,13 +63,12 @@ type adminEvent struct {
 // ServeAdmin is ServeHTTP for the admin function, which initializes a new table. It
 // waits for a request to do so: the first wake-up comes as the stack is created,
 // and a restore needs the table empty.
-func ServeAdmin(setup func(*Env) (http.Handler, error)) {
+func ServeAdmin(setup func(context.Context, *Env) (http.Handler, error)) {
 	handle := whenReady(prepare(newLog(), func(ctx context.Context, env *Env) (http.Handler, error) {
-		handler, err := setup(env)
-		if err != nil {
+		if err := env.initialize(ctx); err != nil {
 			return nil, err
 		}
-		return handler, env.initialize(ctx)
+		return setup(ctx, env)
 	}))
 	start(func(ctx context.Context, event adminEvent) (events.APIGatewayV2HTTPResponse, error) {
 		if event.KeepAwake {

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/shared/access/apikey"
 	"github.com/lockstep/lockstep/shared/contract/signing"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	service "github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/password/hash"
 	"github.com/lockstep/lockstep/shared/password/terminal"
@@ -167,25 +168,32 @@ func TestCostOfSends(t *testing.T) {
 
 // A user's record grows with each change, until its history and its chain are full.
 func TestCostOfPasswords(t *testing.T) {
-	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{7, 7, 20}, usage{11, 9, 27}, usage{3, 3, 1}) })
-	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{7, 9, 36}, usage{11, 13, 51}, usage{3, 5, 1}) })
+	t.Run("the fifth", func(t *testing.T) { costOfPassword(t, 5, usage{7, 7, 18}, usage{11, 9, 23}, usage{3, 3, 1}) })
+	t.Run("the seventieth", func(t *testing.T) { costOfPassword(t, 70, usage{7, 9, 30}, usage{11, 13, 43}, usage{3, 4, 1}) })
 }
 
-func costOfPassword(t *testing.T, nth int, change, delivered, login usage) {
-	m, db := meteredDB(t)
+// stackPasswords is wired as the functions are, and has two webhooks.
+func stackPasswords(t *testing.T, db *txn.DB, hasher service.Hasher) (sync *service.Service, deliver func(wire.Changed)) {
+	require.NoError(t, target.Registry{DB: db}.Stamp(t.Context()))
 	for _, name := range []string{"first", "second"} {
 		request := harness.NewReceiver(t).Target()
 		request.Default = true
 		_, err := target.Registry{DB: db}.Put(t.Context(), name, request)
 		require.NoError(t, err)
 	}
-	sync := fixture.Passwords(db, hash.New(), memory.New(), metrics.Discard{})
+	sync = fixture.Passwords(db, hasher, memory.New(), metrics.Discard{})
+	sync.Delivery.Targets = &target.Mirror{}
 	targets := pool.New(pool.Options{})
-	defer targets.Close()
-	deliver := func(changed wire.Changed) {
+	t.Cleanup(func() { targets.Close() })
+	return sync, func(changed wire.Changed) {
 		_, err := delivery.Worker{Service: sync.Delivery, Targets: targets}.Handle(t.Context(), queue.Message{TaskID: changed.Task.TaskID})
 		require.NoError(t, err)
 	}
+}
+
+func costOfPassword(t *testing.T, nth int, change, delivered, login usage) {
+	m, db := meteredDB(t)
+	sync, deliver := stackPasswords(t, db, hash.New())
 	for range nth - 1 {
 		changed, err := sync.Reset(t.Context(), fixture.Named("shop"), wire.ResetRequest{UserID: "alice", NewPassword: password})
 		require.NoError(t, err)

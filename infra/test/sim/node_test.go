@@ -25,6 +25,7 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
 	"github.com/lockstep/lockstep/shared/token"
 )
 
@@ -78,6 +79,9 @@ func (w *world) newNode(name string, processes int) *node {
 		world: w, name: name, embedded: processes == 1, db: &txn.DB{Store: &memstore.Store{}, Keyring: ring},
 		peers: map[string]*node{}, systems: map[string]*system{}, ledger: newLedger(),
 	}
+	if err := (target.Registry{DB: n.db}).Stamp(context.Background()); err != nil {
+		panic(err)
+	}
 	for i := range processes {
 		n.processes = append(n.processes, n.newProcess(i))
 	}
@@ -127,7 +131,7 @@ func (n *node) newProcess(slot int) *process {
 	}}
 	p.tokens = token.Service{DB: db}
 	p.passwords = fixture.Passwords(db, n.hasher, faultyQueue{p}, n)
-	p.passwords.Delivery.Settings = n.settings
+	p.passwords.Delivery.Settings, p.passwords.Delivery.Targets = n.settings, &target.Mirror{}
 	p.watcher = watch.Watcher{Delivery: p.passwords.Delivery, Targets: p}
 	p.worker = delivery.Worker{Service: p.passwords.Delivery, Targets: p, DeadLetters: deadLetterQueue{p}}
 	p.accounts, p.authenticators = account.Service{DB: db, Passwords: p.passwords}, authenticator.Service{DB: db}

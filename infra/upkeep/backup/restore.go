@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/kind"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
 )
 
 var (
@@ -105,7 +106,7 @@ func (d Deployment) begin(ctx context.Context, name string) (keyID string, err e
 		if record.Key == txn.GateKey() {
 			return nil
 		}
-		if item, err := d.DB.Open(record); err != nil || !apikey.FromBootstrap(item) && item.Key != account.BackfillKey {
+		if item, err := d.DB.Open(record); err != nil || !apikey.FromBootstrap(item) && !target.IsStamp(item.Key) && item.Key != account.BackfillKey {
 			return ErrNotEmpty
 		}
 		started = append(started, record)

@@ -25,6 +25,7 @@ import (
 	"github.com/lockstep/lockstep/shared/storage/store/memstore"
 	"github.com/lockstep/lockstep/shared/storage/store/sqlstore"
 	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
 )
 
 type opener func(*testing.T) backend
@@ -164,8 +165,13 @@ func TestAStoreThatWasOnlyStartedCountsAsEmpty(t *testing.T) {
 	kept, dropped := apikey.NewSecret(), apikey.NewSecret()
 	require.NoError(from, apikey.Registry{DB: from.DB}.Bootstrap(t.Context(), kept))
 	require.NoError(into, apikey.Registry{DB: into.DB}.Bootstrap(t.Context(), dropped))
+	require.NoError(from, target.Registry{DB: from.DB}.Stamp(t.Context()))
+	require.NoError(into, target.Registry{DB: into.DB}.Stamp(t.Context()))
 
 	require.NoError(into, into.Restore(t.Context(), from.backUp(), backup.Recover))
+	for _, item := range into.items() {
+		require.False(into, target.IsStamp(item.Key), "a stamp outlived its list")
+	}
 	require.NoError(into, apikey.Registry{DB: into.DB}.Bootstrap(t.Context(), dropped))
 
 	keys := apikey.NewChecker(into.DB)

@@ -95,7 +95,7 @@ func notAttempted(t *task.Task) map[string]task.Result {
 
 // prepare builds a claimed task's deliveries, and saves what they will send. Only a hand-over has a password.
 func (s *Service) prepare(tx *txn.Tx, t *task.Task, password string) (claim, error) {
-	user, err := record.Load(tx, t.UserID)
+	user, err := s.LoadUser(tx, t.UserID)
 	if err != nil {
 		return claim{}, err
 	}

@@ -134,7 +134,7 @@ func (f *fence) recordObservation(tx *txn.Tx, stored target.Stored) (*record.Rec
 	if t == nil || !t.ClaimedBy(f.task.Claim, tx.Now()) {
 		return nil, errClaimEnded
 	}
-	user, err := record.Load(tx, t.UserID)
+	user, err := f.service.LoadUser(tx, t.UserID)
 	if err != nil {
 		return nil, err
 	}

@@ -16,11 +16,13 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/field"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
+	"github.com/lockstep/lockstep/shared/password/record"
 	"github.com/lockstep/lockstep/shared/password/task"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/platform/queue"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/txn"
+	"github.com/lockstep/lockstep/shared/target"
 )
 
 // Service starts, lists, retries, cancels and sweeps tasks.
@@ -32,6 +34,13 @@ type Service struct {
 	Settings Settings
 	// Courier may be left out in a process that sees no password.
 	Courier Courier
+	// Targets, if set, keeps changes and their deliveries from all reading one record.
+	Targets *target.Mirror
+}
+
+// LoadUser is record.Load for a change or its delivery.
+func (s *Service) LoadUser(tx *txn.Tx, userID string) (*record.User, error) {
+	return record.LoadWith(tx, userID, s.Targets)
 }
 
 // Settings are the operator's choices.

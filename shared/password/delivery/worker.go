@@ -120,7 +120,7 @@ func (s *Service) finish(tx *txn.Tx, c claim, tried attempt) (*task.Task, error)
 	if !leased && !counts {
 		return nil, nil
 	}
-	user, err := record.Load(tx, c.task.UserID)
+	user, err := s.LoadUser(tx, c.task.UserID)
 	if err != nil {
 		return nil, err
 	}

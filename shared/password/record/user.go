@@ -64,7 +64,10 @@ func Peek(tx *txn.Tx, digest string) (userID string, exists bool, err error) {
 }
 
 // Load reads a user, who need not exist.
-func Load(tx *txn.Tx, userID string) (*User, error) {
+func Load(tx *txn.Tx, userID string) (*User, error) { return LoadWith(tx, userID, nil) }
+
+// LoadWith is Load, and takes the list of targets from a mirror.
+func LoadWith(tx *txn.Tx, userID string, targets *target.Mirror) (*User, error) {
 	if _, err := tx.List(Key(userID).Partition); err != nil { // One round trip for both records.
 		return nil, err
 	}
@@ -83,7 +86,7 @@ func Load(tx *txn.Tx, userID string) (*User, error) {
 	if _, err := tx.Get(deltaKey(userID), &u.Delta); err != nil {
 		return nil, err
 	}
-	if u.AllTargets, err = target.Load(tx); err != nil {
+	if u.AllTargets, err = targets.Load(tx, userID); err != nil {
 		return nil, err
 	}
 	u.expectRelease1Import()

@@ -51,7 +51,7 @@ func (s Server) apply(tx *txn.Tx, from Caller, in wire.TerminalChange) error {
 		return err
 	}
 	tx.Depend(accountstate.Key(in.UserID))
-	user, err := record.Load(tx, in.UserID)
+	user, err := s.Passwords.Delivery.LoadUser(tx, in.UserID)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/shared/password"
 	"github.com/lockstep/lockstep/shared/password/delivery"
 	"github.com/lockstep/lockstep/shared/platform/queue/sqs"
+	"github.com/lockstep/lockstep/shared/target"
 )
 
 // Delivery returns the service that starts and manages tasks.
@@ -27,7 +28,7 @@ func Delivery(env *lambdaenv.Env) (*delivery.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &delivery.Service{DB: env.DB, Queue: tasks, Log: env.Log, Metrics: env.Metrics, Settings: settings}, nil
+	return &delivery.Service{DB: env.DB, Queue: tasks, Log: env.Log, Metrics: env.Metrics, Settings: settings, Targets: &target.Mirror{}}, nil
 }
 
 // Queue returns the queue whose URL is in an environment variable.
