@@ -15,7 +15,7 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/lockstep/lockstep/shared/platform/awsconfig"
+	"github.com/lockstep/lockstep/shared/platform/awsconfig/profile"
 	"github.com/lockstep/lockstep/shared/platform/queue/sqs"
 	"github.com/lockstep/lockstep/shared/storage/store/dynamo"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -25,7 +25,7 @@ const queueCheckTimeout = 5 * time.Second
 
 // awsConfig reads the region and credentials from where the AWS CLI does.
 func awsConfig(ctx context.Context) (aws.Config, error) {
-	settings, err := awsconfig.Load(ctx)
+	settings, err := profile.Load(ctx)
 	if err != nil {
 		return aws.Config{}, err
 	}

@@ -61,10 +61,7 @@ func open(ctx context.Context, log *slog.Logger) (*Env, error) {
 			return nil, err
 		}
 	}
-	cfg, err := awsconfig.Load(ctx)
-	if err != nil {
-		return nil, err
-	}
+	cfg := awsconfig.Lambda()
 	records := dynamo.New(dynamodb.NewFromConfig(cfg), table)
 	db := &txn.DB{Store: records}
 	env := &Env{

@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep/lockstep/infra/upkeep/backup"
 	"github.com/lockstep/lockstep/infra/upkeep/rotation"
 	"github.com/lockstep/lockstep/shared/platform/atomicfile"
-	"github.com/lockstep/lockstep/shared/platform/awsconfig"
+	"github.com/lockstep/lockstep/shared/platform/awsconfig/profile"
 	"github.com/lockstep/lockstep/shared/storage/keyring"
 	"github.com/lockstep/lockstep/shared/storage/keyring/awssecret"
 	"github.com/lockstep/lockstep/shared/storage/txn"
@@ -37,7 +37,7 @@ func (f directFlags) keeper(ctx context.Context) (rotation.Keeper, error) {
 		// Otherwise a restore meant for a stack would fill a file here, and report success.
 		return nil, usageError(errors.New("--keyring-secret needs --store dynamodb://TABLE"))
 	}
-	settings, err := awsconfig.Load(ctx)
+	settings, err := profile.Load(ctx)
 	if err != nil {
 		return nil, err
 	}

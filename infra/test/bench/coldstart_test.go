@@ -47,14 +47,27 @@ func BenchmarkColdStart(b *testing.B) {
 			return times.ms(0.5)
 		}
 	}
-	got := alternate(starts(build(b, "./functions/token-verify")), starts(build(b, "./infra/test/bench/barefunction")))
+	got := alternate(starts(build(b, "./functions/token-verify")), starts(build(b, "./infra/test/bench/barefunction")), starts(release1TokenVerify(b)))
 	heading(b, "From process start to the first answer, against MiniStack, p50 in ms")
 	show("token-verify", got[0])
 	show("bare function", got[1])
+	show("release 1's token-verify", got[2])
+	show("release 1 / bare", series(got[2]).over(got[1]))
 	showAtMost("token-verify / bare", series(got[0]).over(got[1]), 1.3)
 	shipped, err := os.Stat(build(b, "./functions/token-verify", "GOARCH=arm64"))
 	require.NoError(b, err)
 	showAtMost("token-verify for arm64, MB", series{float64(shipped.Size()) / 1e6}, 15)
+}
+
+// release1TokenVerify builds that function from its commit, with the flags of build.
+func release1TokenVerify(b *testing.B) string {
+	const script = `git archive fa71743 | tar -x -C "$1" && go -C "$1" build -buildvcs=false -tags lambda.norpc -ldflags '-s -w' -o bootstrap ./functions/token-verify`
+	folder := b.TempDir()
+	cmd := exec.CommandContext(b.Context(), "sh", "-c", script, "sh", folder)
+	cmd.Dir, cmd.Env = testenv.Root(b), append(os.Environ(), "CGO_ENABLED=0")
+	output, err := cmd.CombinedOutput()
+	require.NoError(b, err, "%s", output)
+	return filepath.Join(folder, "bootstrap")
 }
 
 // coldStart plays Lambda's runtime API for one invocation.

@@ -121,6 +121,7 @@ func TestEachFunctionLinksOnlyWhatItUses(t *testing.T) {
 		"modernc.org/":       nil,
 		"prometheus":         nil,
 		"net/rpc":            nil,
+		"sdk-go-v2/config":   nil, // Its clients for STS and single sign-on slow each start.
 		"/huma/":             {"admin"},
 		"/api/console":       {"admin"},
 		"pquerna/otp":        {"admin", "authenticator", "sync-sweeper"}, // The sweeper erases authenticators.

@@ -3,40 +3,28 @@ package awsconfig
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// Load reads the SDK's usual environment variables and files.
-func Load(ctx context.Context) (aws.Config, error) {
-	settings, err := config.LoadDefaultConfig(ctx)
-	if err != nil {
-		return settings, fmt.Errorf("read the AWS settings: %w", err)
-	}
-	settings.APIOptions = append(settings.APIOptions, keepQuickReplies)
-	return settings, nil
-}
-
 // Local is for an emulator at url. It reads nothing from the environment.
 func Local(url string) aws.Config {
 	return aws.Config{
 		Region: "us-east-1", BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
-		APIOptions: []func(*middleware.Stack) error{keepQuickReplies},
+		APIOptions: []func(*middleware.Stack) error{KeepQuickReplies},
 	}
 }
 
-// keepQuickReplies works around a race in the SDK, which closes a request's body
+// KeepQuickReplies works around a race in the SDK, which closes a request's body
 // once the reply begins. If net/http looks for the body's end after that, the
 // SDK's WriteTo calls io.EOF an error, and the connection is closed under the
 // reply. A body without WriteTo ends cleanly.
-func keepQuickReplies(stack *middleware.Stack) error {
-	return stack.Build.Add(middleware.BuildMiddlewareFunc("keepQuickReplies", hideWriteTo), middleware.After)
+func KeepQuickReplies(stack *middleware.Stack) error {
+	return stack.Build.Add(middleware.BuildMiddlewareFunc("KeepQuickReplies", hideWriteTo), middleware.After)
 }
 
 func hideWriteTo(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (out middleware.BuildOutput, metadata middleware.Metadata, err error) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,7 +22,11 @@ const (
 	minSecretLength = 32
 )
 
-var keyIDPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)
+// validKeyID is no regular expression, since each start of a function would compile that.
+func validKeyID(id string) bool {
+	const allowed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+	return id != "" && len(id) <= 32 && strings.Trim(id, allowed) == ""
+}
 
 // document is the text of a keyring, checked.
 type document struct {
@@ -76,7 +79,7 @@ func parseDocument(text []byte) (document, error) {
 	doc := document{current: secrets[currentField], secrets: secrets}
 	delete(secrets, currentField)
 	for id, secret := range secrets {
-		if !keyIDPattern.MatchString(id) {
+		if !validKeyID(id) {
 			return document{}, errors.New("a key ID in the keyring is not 1 to 32 letters, digits, _ and -")
 		}
 		if len(secret) < minSecretLength {
