@@ -30,7 +30,7 @@ type importTrial struct{ rate, rateAgain, commandPeak, serverPeak float64 }
 
 func BenchmarkImport(b *testing.B) {
 	file := usersFile(b)
-	binaries := []string{harness.Binary(b), harness.Release1(b)}
+	binaries := []string{harness.Binary(b), release1Binary(b)}
 	// A turn is too long for alternate's rounds, and needs no warming up.
 	got := make([][]importTrial, len(binaries))
 	for round := range *importRounds {

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -163,12 +164,16 @@ func (e *sqliteEngine) commit(ctx context.Context, writes []store.Write) error {
 	return err
 }
 
-// apply makes all of the writes or none. Nobody else is writing, so checking the
-// revisions first does the work of a savepoint. The first write, unless it is CheckOnly,
-// is checked by its own statement.
+// apply makes all of the writes or none, for less than a savepoint costs. Nobody else is writing, so it checks
+// the revisions first. New records need no check, since they go in before the rest and can be taken out again.
 func apply(conn *sqliteConn, writes []store.Write) error {
-	for i, write := range writes {
-		if i == 0 && !write.CheckOnly {
+	if len(writes) == 1 && !writes[0].CheckOnly {
+		return applyOne(conn, writes[0])
+	}
+	var created, changed []store.Write
+	for _, write := range writes {
+		if write.Expect == 0 && !write.CheckOnly {
+			created = append(created, write)
 			continue
 		}
 		revision, err := conn.number(statement{selectRevision, []any{write.Key.Partition, write.Key.Sort}})
@@ -178,17 +183,37 @@ func apply(conn *sqliteConn, writes []store.Write) error {
 		if store.Revision(revision) != write.Expect {
 			return store.ErrConflict
 		}
-	}
-	for i, write := range writes {
-		if write.CheckOnly {
-			continue
+		if !write.CheckOnly {
+			changed = append(changed, write)
 		}
-		changed, err := conn.exec(statementFor(write))
-		if err != nil {
+	}
+	for i, write := range created {
+		if err := applyOne(conn, write); errors.Is(err, store.ErrConflict) {
+			return cmp.Or(takeOut(conn, created[:i]), err)
+		} else if err != nil {
 			return err
 		}
-		if i == 0 && changed == 0 {
-			return store.ErrConflict
+	}
+	for _, write := range changed {
+		if _, err := conn.exec(statementFor(write)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func applyOne(conn *sqliteConn, write store.Write) error {
+	changed, err := conn.exec(statementFor(write))
+	if err == nil && changed == 0 {
+		return store.ErrConflict
+	}
+	return err
+}
+
+func takeOut(conn *sqliteConn, created []store.Write) error {
+	for _, write := range created {
+		if _, err := conn.exec(statementFor(store.Write{Record: write.Record, Expect: write.Revision, Delete: true})); err != nil {
+			return err
 		}
 	}
 	return nil
