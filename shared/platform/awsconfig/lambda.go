@@ -34,6 +34,7 @@ func (endpoints) GetServiceBaseEndpoint(_ context.Context, service string) (url 
 	return url, url != "", nil
 }
 
+// A client takes a state only if it is found.
 func (endpoints) GetUseFIPSEndpoint(context.Context) (state aws.FIPSEndpointState, found bool, err error) {
 	return aws.FIPSEndpointStateEnabled, strings.EqualFold(os.Getenv("AWS_USE_FIPS_ENDPOINT"), "true"), nil
 }

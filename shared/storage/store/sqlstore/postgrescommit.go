@@ -46,6 +46,8 @@ func (e *postgresEngine) commitTogether(ctx context.Context, group []*commitMemb
 				m.err = store.ErrConflict
 			case committed:
 				m.err = nil
+			case abandoned(m):
+				m.err = m.ctx.Err()
 			default:
 				again = append(again, m)
 			}
@@ -54,8 +56,11 @@ func (e *postgresEngine) commitTogether(ctx context.Context, group []*commitMemb
 	}
 }
 
-// tryCommit commits the members that don't conflict, or none if one that conflicts has other writes
-// to undo. It takes one round trip if each has one write, and otherwise two.
+// abandoned members must not commit: txn.GateDelay counts on no commit being sent after its deadline.
+func abandoned(m *commitMember) bool { return m.ctx.Err() != nil }
+
+// tryCommit commits the members that don't conflict. It commits none if one is abandoned, or if one that
+// conflicts has other writes to undo. It takes one round trip if each has one write, and otherwise two.
 func (e *postgresEngine) tryCommit(ctx context.Context, group []*commitMember) (conflicted []*commitMember, committed bool, err error) {
 	statements, owners := lockOrder(group)
 	if len(group) > 1 {
@@ -67,19 +72,23 @@ func (e *postgresEngine) tryCommit(ctx context.Context, group []*commitMember) (
 		statements = append(statements, commitTx)
 	}
 	err = e.transact(ctx, func() bool { return false }, func(ctx context.Context, tx postgresTx) error {
+		conflicted, committed = nil, false
+		if slices.ContainsFunc(group, abandoned) { // The wait for a connection may have been long.
+			return nil
+		}
 		affected, err := tx.begin(ctx, func(row) error { return nil }, statements...)
 		if err != nil {
 			return err
 		}
-		conflicted = nil
 		for i, owner := range owners {
 			if owner != nil && affected[i] == 0 {
 				conflicted = append(conflicted, owner)
 			}
 		}
-		if committed = !slices.ContainsFunc(conflicted, hasSeveral); !committed || atOnce {
+		if committed = atOnce; atOnce || slices.ContainsFunc(conflicted, hasSeveral) || slices.ContainsFunc(group, abandoned) {
 			return nil
 		}
+		committed = true
 		return tx.end(ctx, "COMMIT")
 	})
 	return conflicted, committed, err

@@ -1,12 +1,15 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/lockstep/lockstep/shared/platform/panics"
 )
 
 const (
@@ -35,6 +38,8 @@ type grouper[In, Out any] struct {
 }
 
 type member[In, Out any] struct {
+	// ctx is the caller's, and may end before the group's.
+	ctx context.Context
 	in  In
 	out Out
 	err error
@@ -48,7 +53,7 @@ func (g *grouper[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 	if err := ctx.Err(); err != nil {
 		return out, err
 	}
-	m := &member[In, Out]{in: in, done: make(chan struct{})}
+	m := &member[In, Out]{ctx: ctx, in: in, done: make(chan struct{})}
 	if g.takeLaneOrWait(m) {
 		defer g.passLane()
 	} else if !g.await(ctx, m) {
@@ -129,9 +134,17 @@ func (g *grouper[In, Out]) passLane() {
 	go func() {
 		defer g.passLane()
 		defer cancel()
-		g.run(ctx, group)
+		err := g.runRecovering(ctx, group)
 		for _, m := range group {
+			m.err = cmp.Or(err, m.err)
 			close(m.done)
 		}
 	}()
+}
+
+// runRecovering is for a goroutine that no request's handler protects.
+func (g *grouper[In, Out]) runRecovering(ctx context.Context, group []*member[In, Out]) (err error) {
+	defer panics.Recover(ctx, &err)
+	g.run(ctx, group)
+	return nil
 }

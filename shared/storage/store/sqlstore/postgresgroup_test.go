@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/infra/test/testenv"
+	"github.com/lockstep/lockstep/shared/platform/panics"
 	"github.com/lockstep/lockstep/shared/storage/store"
 	"github.com/lockstep/lockstep/shared/storage/store/storetest"
 )
@@ -95,7 +96,7 @@ func TestAGroupGoesOnUntilItsLastCallerLeaves(t *testing.T) {
 func commitAsOneGroup(t *testing.T, s *Store, commits ...[]store.Write) (errs []error) {
 	var group []*commitMember
 	for _, writes := range commits {
-		group = append(group, &commitMember{in: writes})
+		group = append(group, &commitMember{ctx: t.Context(), in: writes})
 	}
 	s.engine.(*postgresEngine).commitTogether(t.Context(), group)
 	for _, m := range group {
@@ -136,4 +137,40 @@ func TestALockedRowBreaksUpItsGroup(t *testing.T) {
 	errs := commitAsOneGroup(t, s, []store.Write{record("free")}, []store.Write{storetest.Replace(locked.Record, "new")})
 	require.Equal(t, []error{errAlone, errAlone}, errs)
 	holds(t, s, "locked")
+}
+
+// endsAt is a context that has ended from its nth check on.
+type endsAt struct {
+	context.Context
+	n int
+}
+
+func (c *endsAt) Err() error {
+	if c.n--; c.n > 0 {
+		return nil
+	}
+	return context.DeadlineExceeded
+}
+
+func TestAGroupCommitsNothingForACallerWhoHasGivenUp(t *testing.T) {
+	for name, check := range map[string]int{"while it waits for a connection": 1, "between its round trips": 2} {
+		s := postgresAt(testenv.Postgres(t)).open(t)
+		gone := &commitMember{ctx: &endsAt{t.Context(), check}, in: []store.Write{record("late"), record("later")}[:check]}
+		patient := &commitMember{ctx: t.Context(), in: []store.Write{record("kept")}}
+		s.engine.(*postgresEngine).commitTogether(t.Context(), []*commitMember{gone, patient})
+		require.Equal(t, []error{context.DeadlineExceeded, nil}, []error{gone.err, patient.err}, name)
+		holds(t, s, "kept")
+	}
+}
+
+func TestAPanicFailsItsGroupAndFreesItsLane(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSleepers()
+		s.start(t.Context(), t, lanes, time.Millisecond, nil)
+		s.run = func(context.Context, []*member[time.Duration, time.Duration]) { panic("a bug") }
+		s.start(t.Context(), t, 2, time.Millisecond, panics.ErrPanicked)
+		s.calls.Wait()
+		synctest.Wait()
+		require.Zero(t, s.busy)
+	})
 }

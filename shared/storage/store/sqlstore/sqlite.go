@@ -42,11 +42,12 @@ var (
 
 // sqliteEngine reads from its cache or through a pool of connections, and writes through one.
 type sqliteEngine struct {
-	// readers holds the connections that are free. It is closed once they all are.
+	// readers holds the connections that are free.
 	readers chan *sqliteConn
 	writer  *sqliteWriter
 	cache   *sqliteCache
 	closing sync.Once
+	closed  chan struct{}
 }
 
 // OpenSQLite opens the database in a file, which it creates with mode 0600 if there is
@@ -83,7 +84,7 @@ func openSQLite(ctx context.Context, file string) (*sqliteEngine, error) {
 		}
 		conns = append(conns, conn)
 	}
-	e := &sqliteEngine{readers: make(chan *sqliteConn, readers), cache: newSQLiteCache(conns[1])}
+	e := &sqliteEngine{readers: make(chan *sqliteConn, readers), cache: newSQLiteCache(conns[1]), closed: make(chan struct{})}
 	e.writer = startWriter(conns[0], e.cache)
 	for _, conn := range conns[2:] {
 		e.readers <- conn
@@ -143,10 +144,9 @@ func (e *sqliteEngine) query(ctx context.Context, s statement, visit func(row) e
 		return err
 	}
 	select {
-	case conn, open := <-e.readers:
-		if !open {
-			return errClosed
-		}
+	case <-e.closed:
+		return errClosed
+	case conn := <-e.readers:
 		defer func() { e.readers <- conn }()
 		return conn.query(s, func(r row) error {
 			if err := ctx.Err(); err != nil {
@@ -233,12 +233,13 @@ func (e *sqliteEngine) purge(ctx context.Context, now time.Time) (int, error) {
 
 func (e *sqliteEngine) close() (err error) {
 	e.closing.Do(func() {
+		close(e.closed)
 		for range cap(e.readers) {
 			err = errors.Join(err, (<-e.readers).close())
 		}
-		close(e.readers)
 		// The last connection to close folds the log into the database.
-		err = errors.Join(err, e.cache.close(), e.writer.close())
+		err = errors.Join(err, e.cache.probe.close(), e.writer.close())
+		e.cache.records.Reset() // Nothing else frees its memory.
 	})
 	return err
 }

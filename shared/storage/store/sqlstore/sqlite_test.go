@@ -148,3 +148,18 @@ func TestSQLiteReadsSeekInsteadOfScanning(t *testing.T) {
 		}
 	}
 }
+
+func TestSQLiteClosesUnderAScanThatUsesIt(t *testing.T) {
+	s, closed := sqliteAt(filepath.Join(t.TempDir(), "db")).open(t), make(chan error)
+	require.NoError(t, s.Commit(t.Context(), record("s")))
+	err := s.Scan(t.Context(), store.Key{}, func(store.Record) error {
+		go func() { closed <- s.Close() }()
+		for {
+			if _, err := s.List(t.Context(), store.Span{Partition: "a#1"}); err != nil {
+				return err
+			}
+		}
+	})
+	require.ErrorIs(t, err, errClosed)
+	require.NoError(t, <-closed)
+}

@@ -141,11 +141,6 @@ func (c *sqliteCache) put(record store.Record) {
 	c.records.Set(name, encodeEntry(record))
 }
 
-func (c *sqliteCache) close() error {
-	c.records.Reset() // Nothing else frees its memory.
-	return c.probe.close()
-}
-
 func entryName(key store.Key) []byte {
 	return append(append(append(make([]byte, 0, 160), key.Partition...), ' '), key.Sort...)
 }
