@@ -114,12 +114,37 @@ func (o *outbox) floodFromVisitor(name string) {
 
 // floodSender's orders share nothing but their sender's day. Often its limit has just been set to leave little of that.
 func (o *outbox) floodSender(name string) {
-	if rng := o.rng("squeeze " + name); chance(rng, 0.6) {
+	rng := o.rng("squeeze " + name)
+	if chance(rng, 0.15) {
+		o.raceForLastSend(name)
+		return
+	}
+	if chance(rng, 0.6) {
 		next := randomLimits(rng)
 		next.daily = o.sentToday("mail") + 1 + rng.IntN(3)
 		o.configure("mail", next)
 	}
 	o.flood(name, 7, func(intent string, _ *rand.Rand) *order { return o.newOrder(intent, strangersMailbox(intent)) })
+}
+
+// raceForLastSend lowers a limit after many sends. Only then is one shard over its share while others have room for two.
+func (o *outbox) raceForLastSend(name string) {
+	rng := o.rng("last send " + name)
+	next := randomLimits(rng)
+	burst := func(name string, count int, length time.Duration) {
+		for i := range count {
+			intent := fmt.Sprint(name, ".", i)
+			r := o.newOrder(intent, strangersMailbox(intent))
+			o.after(upTo(rng, length), func() { _ = o.request(r) })
+		}
+	}
+	next.daily = 1000
+	o.configure("mail", next)
+	burst(name+"-early", 20, time.Second)
+	o.drain()
+	next.daily = o.sentToday("mail") + 1
+	o.configure("mail", next)
+	burst(name, 5, time.Millisecond)
 }
 
 // floodKey repeats one order for longer than its attempts take, whatever the answers.
