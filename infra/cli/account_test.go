@@ -226,6 +226,7 @@ func TestImportingAgainNamesTheUsersOfRelease1(t *testing.T) {
 	then.binary = old.Binary
 	then.ok("import", "passwords", file)
 	then.ok("password", "delete", "user-0")
+	s.on(old).exits(3, "import", "passwords", file, "--name-only").says("upgrade it")
 	old.Stop(t)
 
 	s = s.on(harness.Launch(t, harness.Config{Data: old.Data}).Await(t))
@@ -240,7 +241,7 @@ func TestImportingAgainNamesTheUsersOfRelease1(t *testing.T) {
 	table := s.ok("account", "list", "--out-of-sync", "--csv")
 	require.Equal(t, csvHeader, table.stdout)
 	require.Contains(t, table.stderr, "Left out 229 users")
-	s.exits(1, "import", "passwords", file, "--name-only").says("0 imported, 229 already there", "creates none")
+	s.exits(1, "import", "passwords", file, "--name-only").says("0 imported, 229 already there", "creates none", "has the ID of 229 users")
 	require.Len(t, list().Accounts, users-1)
 	s.ok("account", "list").says("user-229 active 1").lacks("Left out")
 }

@@ -85,6 +85,12 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 	}
 	var targets []client.Target
 	if api != nil {
+		// Release 1 lacks this route, and would take no batch and record no name.
+		if _, err := api.WhoAmI(ctx); client.CodeOf(err) == client.NotFound {
+			return out.fail(errors.New("the server is of release 1, or is not Lockstep; upgrade it before you import with this command"))
+		} else if err != nil {
+			return out.fail(fmt.Errorf("the import stopped before its first row: %w", err))
+		}
 		if targets, err = c.checkTargets(ctx, api); err != nil {
 			return out.fail(err)
 		}
@@ -94,7 +100,7 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 		read: bulkimport.ReadPasswords, secretName: "Password", try: bulkimport.TryPassword,
 	}
 	if c.NameOnly {
-		return runImport(ctx, out, source, bulkimport.OneByOne(func(ctx context.Context, row bulkimport.Password) error { return nameUser(ctx, api, row) }))
+		return nameUsers(ctx, api, out, source)
 	}
 	// Neither is an error, but in both cases later changes may silently miss a target.
 	var untargeted, unchanged atomic.Int64
@@ -123,6 +129,21 @@ func (c importPasswords) Run(ctx context.Context, parent *importCommands, out ou
 	}
 	if untargeted.Load()+unchanged.Load() > 0 {
 		out.note("To give a target to all users, run `target put --everyone`; to give it to one, `password targets USER --add NAME`. A password goes there at the user's next login or change.")
+	}
+	return err
+}
+
+func nameUsers(ctx context.Context, api *client.Client, out output, source importSource[bulkimport.Password]) error {
+	var named atomic.Int64
+	err := runImport(ctx, out, source, bulkimport.OneByOne(func(ctx context.Context, row bulkimport.Password) error {
+		err := nameUser(ctx, api, row)
+		if client.CodeOf(err) == client.Exists {
+			named.Add(1)
+		}
+		return err
+	}))
+	if n := named.Load(); n > 0 {
+		out.note("The list of accounts has the ID of %s from this file.", count(int(n), "user"))
 	}
 	return err
 }
