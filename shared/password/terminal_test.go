@@ -345,6 +345,26 @@ func TestALoginOnTheTerminalThatMadeAChangeBringsWhatANewTargetLacks(t *testing.
 	})
 }
 
+func TestOneLoginOnTheTerminalAlsoServesADeliveryThatNeverRan(t *testing.T) {
+	simulateTill(t, func(t *testing.T, server *node, till *kiosk) {
+		server.editTarget("cache", func(s *wire.TargetSettings) { s.Accounts = []string{"nobody"} })
+		till.poll()
+		till.reset("password B")
+		server.addDirectory("directory")
+		server.editTarget("directory", forEveryone)
+		till.poll()
+		time.Sleep(25 * time.Hour) // No worker comes, so the task fails without showing what it lacks.
+		require.NoError(t, server.Delivery.Sweep(t.Context(), nil))
+		server.addLate("late")
+		till.poll()
+
+		till.takes("password B")
+		till.poll()
+		server.drain()
+		server.expectStates(states{"directory": wire.InSync, "late": wire.InSync})
+	})
+}
+
 func TestAStolenTerminalGetsNothingBeyondItsUsers(t *testing.T) {
 	simulateTill(t, func(t *testing.T, server *node, till *kiosk) {
 		require.NoError(t, server.tryReset("bob", "password of bob"))

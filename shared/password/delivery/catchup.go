@@ -81,12 +81,17 @@ func lacking(user *record.User, config target.Config) []target.Need {
 	})
 }
 
-// Lacking lists the formats in which a catch-up could use the current password.
+// Lacking lists the formats in which a catch-up could use the current password. If one is due, that
+// includes those of the deliveries that it would carry over.
 func Lacking(tx *txn.Tx, user *record.User) (formats []string, err error) {
 	standings, err := Standings(tx, user)
+	due := slices.ContainsFunc(standings, func(s Standing) bool { return s.owed && len(lacking(user, s.Target)) > 0 })
 	for _, standing := range standings {
+		if !due || !standing.owed && (!standing.Delivering || standing.Former) {
+			continue
+		}
 		for _, need := range lacking(user, standing.Target) {
-			if standing.owed && !slices.Contains(formats, string(need.Format)) {
+			if !slices.Contains(formats, string(need.Format)) {
 				formats = append(formats, string(need.Format))
 			}
 		}
