@@ -80,7 +80,6 @@ func open(ctx context.Context, log *slog.Logger) (*Env, error) {
 		check, err = txn.ReadKeyCheck(ctx, db.Store)
 		return err
 	})
-	primeJSON()
 	if err := first.Wait(); err != nil {
 		return nil, err
 	}
