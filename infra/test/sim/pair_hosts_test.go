@@ -206,7 +206,7 @@ func (w writer) checkWrite(user string, s *slot, password string) {
 	case !s.foreign:
 	case s.version == 0 && !s.reported:
 		w.note("drift replaced by first contact", "")
-	case slices.Contains(s.condemned, s.held.Fingerprint):
+	case slices.Contains(s.condemned, s.held.Fingerprint), password == nobodys && w.finishesDisable(user, s):
 		w.note("drift replaced by a disable", "")
 	case s.forces > 0:
 		w.note("drift replaced by a force", "")
@@ -214,4 +214,10 @@ func (w writer) checkWrite(user string, s *slot, password string) {
 	default:
 		w.violate("no blind overwrite", "version %d replaced someone else's password for %s", w.version, where)
 	}
+}
+
+// finishesDisable reports whether a disable has yet to reach an account. If its target has left the user's
+// list since, later changes carry that random password on. The caller holds mu.
+func (w writer) finishesDisable(user string, s *slot) bool {
+	return slices.ContainsFunc(w.site.versions[user], func(v version) bool { return v.overwrites && s.version < v.Version && v.Version <= w.version })
 }

@@ -203,6 +203,14 @@ func (s *site) judgeLists(shown map[string]wire.Account) {
 	targets, targetsErr := p.watcher.List(ctx)
 	list, listErr := p.accounts.List(ctx, wire.AccountFilter{OutOfSync: new(true)})
 	s.expect(countErr == nil && targetsErr == nil && listErr == nil, converges, "%s cannot list: %v, %v, %v", s.name, countErr, targetsErr, listErr)
+	now := map[string]wire.Account{}
+	for _, user := range pairUsers {
+		now[user] = s.status(user)
+	}
+	if !maps.EqualFunc(now, shown, func(a, b wire.Account) bool { return slices.Equal(a.Targets, b.Targets) }) {
+		s.judgeLists(now) // A scan has given its verdict meanwhile.
+		return
+	}
 	for _, user := range pairUsers {
 		listed := slices.ContainsFunc(list.Accounts, func(a wire.Account) bool { return a.UserID == user })
 		differs := slices.ContainsFunc(shown[user].Targets, func(t wire.AccountTarget) bool { return t.State.OutOfSync() })
