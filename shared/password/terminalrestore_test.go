@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/infra/test/fixture"
 	"github.com/lockstep/lockstep/shared/contract/problem"
 	"github.com/lockstep/lockstep/shared/contract/wire"
 )
@@ -178,6 +179,29 @@ func TestALeaverWhomTheBackupLacksCanBeLetInAgain(t *testing.T) {
 		server.reset("password X")
 		till.poll()
 		till.takes("", "password X")
+		server.disable()
+		till.poll()
+		server.enable()
+		server.reset("password B")
+		till.poll()
+		till.takes("password B")
+	})
+}
+
+func TestABackupThatHasADeleteButNotTheDisableAfterItLetsNobodyIn(t *testing.T) {
+	simulateTill(t, func(t *testing.T, server *node, till *kiosk) {
+		_, err := server.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
+		require.NoError(t, err)
+		putBack := server.backUp()
+		server.disable()
+		till.poll()
+		putBack()
+		till.poll()
+		server.reset("password X")
+		till.poll()
+		till.takes("", "password X")
+		till.expectAhead(wire.LacksDisable)
+
 		server.disable()
 		till.poll()
 		server.enable()

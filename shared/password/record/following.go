@@ -66,6 +66,11 @@ func (b Bar) KnownTo(from wire.PolledUser) bool {
 	return from.RemovedVersion >= b.Removal && from.DisabledEpoch >= b.Epoch && (b.Disable == "" || slices.Contains(from.Disables, b.Disable))
 }
 
+// Outdates reports whether the server shows only a removal that the bar's disable came after.
+func (b Bar) Outdates(from wire.PolledUser) bool {
+	return from.State == wire.PolledRemoved && from.RemovedVersion <= b.Removal && !b.KnownTo(from)
+}
+
 // OwnChange is what a terminal sends with its own change, besides the hash.
 type OwnChange struct {
 	Timestamp int64  `json:"timestamp"`

@@ -93,7 +93,7 @@ func (s *step) follow(polled wire.PolledUser, refused []wire.RefusedChange) erro
 	case take:
 		return s.take(polled, polled.DeltaID != f.Head() || !before.held.Listed || s.account.Disabled())
 	case stop:
-		return s.stop(polled, f.Outdates(polled))
+		return s.stop(polled, f.Outdates(polled) || f.Bar.Outdates(polled))
 	case wait:
 		f.Bar = record.Bar{}
 		return s.letIn(polled)
