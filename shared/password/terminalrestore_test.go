@@ -188,27 +188,42 @@ func TestALeaverWhomTheBackupLacksCanBeLetInAgain(t *testing.T) {
 	})
 }
 
-func TestABackupThatHasADeleteButNotTheDisableAfterItLetsNobodyIn(t *testing.T) {
-	simulateTill(t, func(t *testing.T, server *node, till *kiosk) {
+func TestABackupThatHasOnlyOneOfADeleteAndADisableLetsNobodyIn(t *testing.T) {
+	remove := func(server *node) {
 		_, err := server.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
 		require.NoError(t, err)
-		putBack := server.backUp()
+	}
+	disable := func(server *node) {
 		server.disable()
-		till.poll()
-		putBack()
-		till.poll()
-		server.reset("password X")
-		till.poll()
-		till.takes("", "password X")
-		till.expectAhead(wire.LacksDisable)
+		server.drain()
+	}
+	for name, c := range map[string]struct{ kept, lost, reopen func(*node) }{
+		"the delete":  {remove, func(server *node) { server.disable() }, func(*node) {}},
+		"the disable": {disable, remove, func(server *node) { server.enable() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulateTill(t, func(t *testing.T, server *node, till *kiosk) {
+				c.kept(server)
+				putBack := server.backUp()
+				c.lost(server)
+				till.poll()
+				putBack()
+				till.poll()
+				c.reopen(server)
+				server.reset("password X")
+				till.poll()
+				till.takes("", "password X")
+				till.expectAhead(wire.LacksDisable)
 
-		server.disable()
-		till.poll()
-		server.enable()
-		server.reset("password B")
-		till.poll()
-		till.takes("password B")
-	})
+				server.disable()
+				till.poll()
+				server.enable()
+				server.reset("password B")
+				till.poll()
+				till.takes("password B")
+			})
+		})
+	}
 }
 
 func TestAnImportAfterARestoreDoesNotTakeATerminalBack(t *testing.T) {

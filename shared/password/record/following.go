@@ -66,9 +66,11 @@ func (b Bar) KnownTo(from wire.PolledUser) bool {
 	return from.RemovedVersion >= b.Removal && from.DisabledEpoch >= b.Epoch && (b.Disable == "" || slices.Contains(from.Disables, b.Disable))
 }
 
-// Outdates reports whether the server shows only a removal that the bar's disable came after.
+// Outdates reports whether the server shows only the earlier part of the bar: the removal without the
+// disable that followed it, or the disable without the removal.
 func (b Bar) Outdates(from wire.PolledUser) bool {
-	return from.State == wire.PolledRemoved && from.RemovedVersion <= b.Removal && !b.KnownTo(from)
+	sameDisable := from.Version > from.RemovedVersion && len(from.Disables) > 0 && from.Disables[0] == b.Disable
+	return (from.State == wire.PolledRemoved || sameDisable) && from.RemovedVersion <= b.Removal && !b.KnownTo(from)
 }
 
 // OwnChange is what a terminal sends with its own change, besides the hash.
