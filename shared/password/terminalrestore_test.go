@@ -190,8 +190,8 @@ func TestALeaverWhomTheBackupLacksCanBeLetInAgain(t *testing.T) {
 
 func TestABackupThatHasOnlyOneOfADeleteAndADisableLetsNobodyIn(t *testing.T) {
 	remove := func(server *node) {
-		_, err := server.Delete(t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
-		require.NoError(t, err)
+		_, err := server.Delete(server.t.Context(), fixture.Caller, wire.UserRequest{UserID: user})
+		require.NoError(server.t, err)
 	}
 	disable := func(server *node) {
 		server.disable()
