@@ -2,6 +2,7 @@ package awsfaults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/lockstep/lockstep/shared/contract/wire"
 	"github.com/lockstep/lockstep/shared/platform/metrics"
 	"github.com/lockstep/lockstep/shared/send"
+	"github.com/lockstep/lockstep/shared/storage/txn"
 	"github.com/lockstep/lockstep/shared/token/sending"
 )
 
@@ -110,6 +112,24 @@ func TestASendWhoseResultIsLostCountsItsRepeat(t *testing.T) {
 	equal(s, "the repeat's value", o.values[1], o.values[0])
 }
 
+// The lost commit would have made only new records, and their absence doesn't prove that it never can.
+func TestALostSendThatAnotherOvertakesIsLeftToItsRepeat(t *testing.T) {
+	s := newStack(t)
+	o := s.newOutbox(8)
+	// One time in eight both pick the same shard, which shows the loss, so this tries on further days.
+	for day, unknown := 1, false; !unknown; day++ {
+		require.Less(s, day, 20)
+		key := s.sameKey()
+		overtake := func() { require.NoError(s, o.send(s.newKey(), s.sound, wire.SendRequest{To: "bob@example.com"})) }
+		s.withFaults([]awsfault.Fault{awsfault.LoseRequest.Then(overtake)}, func() {
+			unknown = errors.Is(o.send(key(), s.faulty, toAnn), txn.ErrUnknownOutcome)
+		})
+		require.NoError(s, o.send(key(), s.sound, toAnn))
+		o.want(2*day, 2)
+		s.pass(24 * time.Hour)
+	}
+}
+
 func TestABurstOfSendsUnderEveryFaultKeepsItsLimit(t *testing.T) {
 	const dailyLimit, addressLimit = 8, 5
 	for limit, addresses := range map[int]int{dailyLimit: 16, addressLimit: 1} {
@@ -120,7 +140,14 @@ func TestABurstOfSendsUnderEveryFaultKeepsItsLimit(t *testing.T) {
 				var callers sync.WaitGroup
 				for i := range codes {
 					request := wire.SendRequest{To: fmt.Sprintf("guest%d@example.com", i%addresses), Subject: new(fmt.Sprint(i))}
-					callers.Go(func() { codes[i] = problem.CodeOf(o.send(caller(), s.faulty, request)) })
+					callers.Go(func() {
+						caller := caller()
+						err := o.send(caller, s.faulty, request)
+						if errors.Is(err, txn.ErrUnknownOutcome) { // A lost commit can meet the race of the test above.
+							err = o.send(caller, s.faulty, request)
+						}
+						codes[i] = problem.CodeOf(err)
+					})
 				}
 				callers.Wait()
 			})
